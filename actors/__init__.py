@@ -1,0 +1,1 @@
+"""The runtime, and the actors of each learner."""

@@ -1,0 +1,1 @@
+"""The actors that play games and learn from them."""

@@ -1,0 +1,1 @@
+"""The rules of MEMO (arXiv 2603.09022)."""

@@ -1,0 +1,1 @@
+"""The vocabulary: everything that a log can hold, as frozen structs."""

@@ -1,0 +1,1 @@
+"""The SQLite log: schema, writer, reader and verification."""
