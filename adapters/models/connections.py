@@ -1,0 +1,107 @@
+"""POST to one server, at a cost in CPU that does not grow with the number of calls in flight.
+
+httpx's own pool scans every connection for every request, and its client adds cookies, redirects and
+authentication flows, none of which we want. So each call takes a whole one-connection transport from a
+stack and talks to it directly.
+"""
+
+import ipaddress
+import ssl
+from collections.abc import AsyncIterable
+from typing import NamedTuple, cast
+from urllib.request import getproxies, proxy_bypass
+
+import anyio
+import httpx
+
+from ...core.errors import UsageError
+
+# Many servers drop an idle connection after 5 s, and a request sent at that moment is lost.
+_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
+_EXTENSIONS = {"timeout": {"connect": 15.0}}
+
+
+class Received(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+
+class Connections:
+    def __init__(self, base_url: str, key: str | None) -> None:
+        self._base = base = httpx.URL(base_url)
+        self.address = f"{base.scheme}://{base.netloc.decode()}"
+        self._headers = [
+            (b"Host", base.netloc),
+            (b"User-Agent", b"afterplay"),
+            (b"Content-Type", b"application/json"),
+            (b"Accept-Encoding", b"identity"),
+        ]
+        if key:
+            self._headers.append((b"Authorization", f"Bearer {key}".encode()))
+        self._made: list[httpx.AsyncHTTPTransport] = []
+        try:
+            self._proxy = _proxy_for(base)
+            # Loading the certificates is slow. Plain HTTP gets a context that trusts none.
+            secure = base.scheme == "https"
+            self._verify = httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._idle = [self._transport()]
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            raise UsageError(
+                f"Cannot set up a connection to {self.address} ({type(error).__name__}). Check SSL_CERT_FILE "
+                "and the proxy variables, such as HTTPS_PROXY; a SOCKS proxy needs the package socksio."
+            ) from None
+
+    def url(self, path: str) -> httpx.URL:
+        return self._base.copy_with(path=self._base.path.rstrip("/") + path)
+
+    async def post(self, url: httpx.URL, content: bytes, call: str, timeout: float) -> Received:
+        """Raises `httpx.TransportError` or `OSError`, and `TimeoutError` after `timeout` seconds in all."""
+        headers = [
+            *self._headers,
+            (b"Content-Length", b"%d" % len(content)),
+            (b"X-Afterplay-Call", call.encode()),
+        ]
+        request = httpx.Request(
+            "POST", url, headers=headers, stream=httpx.ByteStream(content), extensions=_EXTENSIONS
+        )
+        transport = self._idle.pop() if self._idle else self._transport()
+        try:
+            with anyio.fail_after(timeout):
+                response = await transport.handle_async_request(request)
+                chunks = [chunk async for chunk in cast(AsyncIterable[bytes], response.stream)]
+                await response.aclose()
+        except BaseException:
+            # A cancellation at the wrong moment leaves the transport's one connection taken for ever.
+            self._made.remove(transport)
+            with anyio.CancelScope(shield=True):
+                await transport.aclose()
+            raise
+        self._idle.append(transport)
+        return Received(response.status_code, response.headers, b"".join(chunks))
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            for transport in list(self._made):
+                await transport.aclose()
+
+    def _transport(self) -> httpx.AsyncHTTPTransport:
+        transport = httpx.AsyncHTTPTransport(verify=self._verify, limits=_ONE_CONNECTION, proxy=self._proxy)
+        self._made.append(transport)
+        return transport
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    if _is_this_machine(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,86 @@
+"""The JSON of a chat completion, as far as we read it. Servers leave out, or send null for, any field."""
+
+import json
+from typing import Any
+
+import msgspec
+
+
+class PromptDetails(msgspec.Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class CostDetails(msgspec.Struct):
+    upstream_inference_cost: float | None = None
+
+
+class Tokens(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: PromptDetails | None = None
+    cost: object = None
+    cost_details: CostDetails | None = None
+    is_byok: bool | None = None
+
+
+class Part(msgspec.Struct):
+    type: str = "text"
+    text: str | None = None
+    refusal: str | None = None
+    thinking: "str | list[Part] | None" = None
+
+
+class Said(msgspec.Struct):
+    content: str | list[Part] | None = None
+    reasoning: object = None
+    reasoning_content: object = None
+    refusal: str | None = None
+
+
+class Choice(msgspec.Struct):
+    message: Said | None = None
+    finish_reason: str | None = None
+    error: object = None
+
+
+class Completion(msgspec.Struct):
+    choices: list[Choice] | None = None
+    usage: Tokens | None = None
+    error: object = None
+
+
+_COMPLETION = msgspec.json.Decoder(Completion, strict=False)
+
+
+def encode(body: dict[str, Any]) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:
+        return well_formed(json.dumps(body, ensure_ascii=False)).encode()
+
+
+def decode(content: bytes) -> Any:
+    """Any JSON, even with half an emoji or bytes that are not UTF-8; None if it is not JSON."""
+    try:
+        return json.loads(content.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def decode_completion(content: bytes) -> Completion | None:
+    try:
+        return _COMPLETION.decode(content)
+    except (ValueError, RecursionError):
+        try:
+            return msgspec.convert(decode(content), Completion, strict=False)
+        except ValueError:
+            return None
+
+
+def well_formed(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate, which UTF-8 cannot hold, and each NUL, which ends C strings."""
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "\ufffd")
