@@ -70,7 +70,7 @@ class ConnectFourMatch(_NumberedMatch):
             seat,
             observation,
             moves,
-            rules=f"You are {'XO'[seat]}. Players take turns to drop a disc in a column. Four in a line wins.",
+            rules=f"You are {'XO'[seat]}. Take turns to drop a disc in a column. Four in a line wins.",
             brief=self._brief(seat, "\n".join(" ".join(row) for row in rows)),
         )
 

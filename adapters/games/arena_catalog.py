@@ -3,10 +3,11 @@
 import copy
 import importlib.metadata
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from ...core.errors import UsageError
-from .arena_boards import ConnectFourMatch, NimMatch, SimpleTakMatch, TicTacToeMatch
+from . import arena_boards, arena_listed, arena_talking
 from .arena_briscola import BriscolaMatch
 from .arena_kuhn import KuhnPokerMatch
 from .arena_match import ArenaMatch, Setup
@@ -17,19 +18,44 @@ from .arena_two_dollar import TwoDollarMatch, with_sorted_roles
 REVISION = 1
 """Raise it whenever the same seed and moves would give another game or other text."""
 
+_PLAIN = """
+    Alquerque Battleship Breakthrough Checkers Chess Chopsticks ColonelBlotto GameOfPureStrategy GermanWhist
+    Golf HighSociety IndianPoker IteratedTwoThirdsAverage LiarsDice LinesOfAction MemoryGame Poker
+    QuantumTicTacToe Snake Surround Tak UltimateTicTacToe
+"""
+_LISTED = "Crusade Othello ReverseTicTacToe SpiteAndMalice Stratego WildTicTacToe"
+
 # By the game's folder in TextArena. No other game is ever imported, since some download data as they load.
 _MATCHES: dict[str, type[ArenaMatch]] = {
+    **dict.fromkeys(_PLAIN.split(), ArenaMatch),
+    **dict.fromkeys(_LISTED.split(), arena_listed.ListedMatch),
     "Briscola": BriscolaMatch,
-    "ConnectFour": ConnectFourMatch,
+    "ConnectFour": arena_boards.ConnectFourMatch,
+    "IteratedMatchingPennies": arena_listed.MatchingPenniesMatch,
+    "IteratedPrisonersDilemma": arena_talking.PrisonersDilemmaMatch,
+    "IteratedRockPaperScissors": arena_listed.RockPaperScissorsMatch,
+    "IteratedStagHunt": arena_talking.StagHuntMatch,
+    "IteratedUltimatumGame": arena_talking.BargainingMatch,
     "KuhnPoker": KuhnPokerMatch,
-    "Nim": NimMatch,
+    "NewRecruit": arena_talking.NewRecruitMatch,
+    "Nim": arena_boards.NimMatch,
+    "PigDice": arena_listed.PigDiceMatch,
+    "Santorini": arena_listed.SantoriniMatch,
+    "SimpleBlindAuction": arena_talking.BlindAuctionMatch,
     "SimpleNegotiation": SimpleNegotiationMatch,
-    "SimpleTak": SimpleTakMatch,
-    "TicTacToe": TicTacToeMatch,
+    "SimpleTak": arena_boards.SimpleTakMatch,
+    "TicTacToe": arena_boards.TicTacToeMatch,
+    "TruthAndDeception": arena_talking.TruthAndDeceptionMatch,
     "TwoDollar": TwoDollarMatch,
 }
 
-_REFUSALS: dict[str, str] = {}
+_REFUSALS = {
+    **dict.fromkeys(("Debate", "ScenarioPlanning"), "it needs an online jury of models"),
+    **dict.fromkeys(("DontSayIt", "LetterAuction", "SpellingBee", "WordChains"), "it downloads NLTK data"),
+    **dict.fromkeys(("MarketEntryGame", "PublicGoodsGame"), "it is made for four players"),
+    "ScorableGames": "it is a vote among parties, which the adapter does not support",
+    **dict.fromkeys(("UsedCar", "UsedCarNegotiation"), "TextArena's package lacks its files"),
+}
 
 
 class ArenaGame:
@@ -56,12 +82,22 @@ def load_arena_game(name: str) -> ArenaGame:
     folder = module.split(".")[2]
     if folder not in _MATCHES:
         raise _unplayable(name, _REFUSALS.get(folder, "it is not a game for two players"))
-    environment = getattr(arena_module(module), class_name)
+    options = dict(spec.kwargs)
+    if options.get("randomize_payoff"):
+        raise _unplayable(name, "it draws from NumPy's global generator, which its seed does not set")
+    try:
+        source = arena_module(module)
+    except SyntaxError as error:
+        raise _unplayable(name, "its code needs Python 3.12 or later") from error
+    environment = getattr(source, class_name)
+    if folder == "TruthAndDeception":
+        # Left to find the file itself, it would import the whole of TextArena.
+        options["data_path"] = str(Path(source.__file__).with_name("facts.json"))
     if folder == "TwoDollar":
         environment = with_sorted_roles(environment)
 
     def make() -> Any:
-        return environment(**copy.deepcopy(spec.kwargs))
+        return environment(**copy.deepcopy(options))
 
     # Action wrappers add brackets or clip long text, and what we submit needs neither.
     core, wrappers = arena_module("textarena.core"), arena_module("textarena.wrappers")
@@ -73,8 +109,7 @@ def load_arena_game(name: str) -> ArenaGame:
     setup = Setup(make, filters[0] if filters else None, core.ObservationType)
     game = ArenaGame(name, _MATCHES[folder], setup)
     try:
-        match = game.start(0)
-        match.turn()
+        game.start(0).turn()
     except Exception as error:
         raise _unplayable(name, f"it fails as it starts ({type(error).__name__}: {error})") from error
     return game

@@ -53,7 +53,9 @@ class KuhnPokerMatch(ArenaMatch):
 
     def _position(self) -> str:
         state = self.game_state
-        return f"{self.env.deck} {self._hand} {self._chips} {list(state['current_legal_action_tree'])}"
+        return (
+            f"{state['player_cards']} {self._hand} {self._chips} {list(state['current_legal_action_tree'])}"
+        )
 
     def _news(self, messages: list[Message]) -> list[Message]:
         # The game deals one more hand after the last, which a reader of the transcript would take for real.

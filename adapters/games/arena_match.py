@@ -16,7 +16,12 @@ from .replies import TALK_GRAMMAR, defuse, last_match, split_talk
 MAX_MOVES = 2000
 """Some games can go on for ever. After this many moves they are drawn."""
 
+# Not a speaker's tag that a reply quotes. A list may be nested after a colon, as in Tak's actions.
+_BRACKETED = re.compile(r"\[(?!GAME\]|Player \d\])((?:: ?\[[^\[\]]{0,60}\]|[^\[\]]){1,200})\]")
 _ANY_ACTION = r'action ::= "[" [^\[\]\n]{1,60} "]"' + "\n"
+
+# Attributes that are no part of a position: TextArena's bookkeeping, and a large constant.
+_NOT_STATE = ("state", "facts_data")
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -33,7 +38,7 @@ class Setup(msgspec.Struct, frozen=True):
 class ArenaMatch:
     talk: ClassVar[bool] = False
     caveats: ClassVar[tuple[str, ...]] = ()
-    syntax: ClassVar[re.Pattern[str]] = re.compile(r"\[([^\[\]]{1,200})\]")
+    syntax: ClassVar[re.Pattern[str]] = _BRACKETED
     no_action: ClassVar[str] = "Give one action in square brackets."
 
     def __init__(self, setup: Setup, seed: int) -> None:
@@ -66,11 +71,12 @@ class ArenaMatch:
 
     def read(self, reply: str) -> Move:
         rest, talk = split_talk(reply) if self.talk else (reply, None)
-        return Move(self._action_in(rest), talk)
+        return Move(self._action_in(rest), talk if self._may_talk() else None)
 
     def play(self, move: Move) -> Step:
         seat: int = self.env.state.current_player_id
-        talk = defuse(move.talk) if self.talk else None
+        talking = self._may_talk()
+        talk = defuse(move.talk) if talking else None
         if action := self._action_in(move.action):
             complaint = self._environment.submit(self._submission(seat, action, talk))
         else:
@@ -79,7 +85,7 @@ class ArenaMatch:
         self._played += 1
         self._complaints[seat] = complaint
         self._strikes[seat] = 0 if legal else self._strikes[seat] + 1
-        if legal and self.talk:
+        if legal and talking:
             self._said[seat] = talk
             if talk:
                 self._pass_on(seat, talk)
@@ -92,13 +98,17 @@ class ArenaMatch:
 
     def state(self) -> str:
         # The seed stands for the random generator, whose own state is 2.5 kB.
-        seat = self.env.state.current_player_id
-        return f"{self._seed} {self._played} {seat} {self._strikes} {self._outcome} {self._position()}"
+        state = self.env.state
+        clock = f"{self._played} {state.turn} {state.current_player_id}"
+        return f"{self._seed} {clock} {self._strikes} {self._outcome} {self._position()}"
 
     # What a subclass may replace.
 
     def _turn(self, seat: int, observation: str) -> Turn:
         return Turn(seat, observation, grammar=self._grammar(_ANY_ACTION))
+
+    def _may_talk(self) -> bool:
+        return self.talk
 
     def _spell(self, found: re.Match[str]) -> str:
         """The canonical spelling of a match of `syntax`."""
@@ -118,7 +128,7 @@ class ArenaMatch:
 
     def _position(self) -> str:
         """The game's own state. Games keep it in `game_state`, in attributes, or in both."""
-        attributes = {key: value for key, value in vars(self.env).items() if key != "state"}
+        attributes = {key: value for key, value in self.env.__dict__.items() if key not in _NOT_STATE}
         return _canonical([self.game_state, attributes])
 
     def _news(self, messages: list[Message]) -> list[Message]:
@@ -136,7 +146,11 @@ class ArenaMatch:
 
     def _grammar(self, action: str) -> str:
         """A whole reply, from GBNF that defines `action`."""
-        return f"root ::= say? action\n{action}{TALK_GRAMMAR}" if self.talk else f"root ::= action\n{action}"
+        return (
+            f"root ::= say? action\n{action}{TALK_GRAMMAR}"
+            if self._may_talk()
+            else f"root ::= action\n{action}"
+        )
 
     def _action_in(self, text: str) -> str:
         found = last_match(self.syntax, text)

@@ -59,7 +59,7 @@ def _fill(module: ModuleType) -> None:
     name = module.__name__
     if name in _EXPORTS:
         for part in _EXPORTS[name]:
-            names = vars(arena_module(f"{name}.{part}"))
+            names: dict[str, Any] = arena_module(f"{name}.{part}").__dict__
             vars(module).update({key: value for key, value in names.items() if not key.startswith("_")})
         return
     spec = importlib.util.find_spec("textarena")

@@ -34,7 +34,7 @@ class TwoDollarMatch(ArenaMatch):
         "through a rounding error.",
         "The role with a deadline gets nothing when its own proposal is accepted, however early.",
         "An illegal move in the last round ends the game without a deal.",
-        "Nine of the 17 roles have conditions that the game never checks.",
+        "Nine of the 17 roles have instructions that the game does not enforce.",
     )
 
     def _turn(self, seat: int, observation: str) -> Turn:

@@ -42,9 +42,8 @@ def load_game(name: str) -> Game:
 def _load_users_game(name: str) -> Game:
     source, _, attribute = name.rpartition(":")
     try:
-        game: Any = getattr(_import(source), attribute)
-        if isinstance(game, type) or (callable(game) and not hasattr(game, "start")):
-            game = game()
+        found = getattr(_import(source), attribute)
+        game: Any = found() if _is_factory(found) else found
     except Exception as error:
         raise UsageError(f"Cannot load the game {name}: {type(error).__name__}: {error}") from error
 
@@ -58,6 +57,10 @@ def _load_users_game(name: str) -> Game:
     if missing := _missing_methods(match, _MATCH_METHODS):
         raise UsageError(f"What {name} returns from `start` is not a match: it lacks {', '.join(missing)}.")
     return game
+
+
+def _is_factory(thing: object) -> bool:
+    return isinstance(thing, type) or (callable(thing) and not hasattr(thing, "start"))
 
 
 def _has_text(thing: object, attribute: str) -> bool:
