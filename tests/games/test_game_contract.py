@@ -20,7 +20,7 @@ LISTED = """
     ConnectFour-v0 Crusade-v0 IteratedMatchingPennies-v0 IteratedPrisonersDilemma-v0
     IteratedRockPaperScissors-v0 NewRecruit-v0 Nim-v0 Othello-v0-tiny PigDice-v0 SantoriniBaseFixed-v0
     SimpleBlindAuction-v0 SpiteAndMalice-v0 Stratego-v0 TicTacToe-v0 TruthAndDeception-v0 WildTicTacToe-v0
-""".split()  # noqa: SIM905
+""".split()
 OPENINGS = {
     "Alquerque-v0": "[e2 e3]",
     "Battleship-v0": "[A0]",
