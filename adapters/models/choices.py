@@ -60,7 +60,7 @@ class Odds:
         """A choice, and how many tokens it took. `ask(tokens, endings)` gives the odds after `tokens`."""
         chance = random.Random(key)
         path: tuple[int, ...] = ()
-        text, possible = "", self._choices
+        text, possible = "", list(self._choices)
         async with self._asking, AsyncExitStack() as held:
             has_slot = False
             while len(possible) > 1:

@@ -6,7 +6,6 @@ stack and talks to it directly.
 """
 
 import ipaddress
-import ssl
 from collections.abc import AsyncIterable
 from typing import NamedTuple, cast
 from urllib.request import getproxies, proxy_bypass
@@ -15,10 +14,9 @@ import anyio
 import httpx
 
 from ...core.errors import UsageError
+from .transport import CONNECT_SECONDS, IDLE_SECONDS, DirectTransport
 
-# Many servers drop an idle connection after 5 s, and a request sent at that moment is lost.
-_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
-_EXTENSIONS = {"timeout": {"connect": 15.0}}
+_EXTENSIONS = {"timeout": {"connect": CONNECT_SECONDS}}
 
 
 class Received(NamedTuple):
@@ -39,12 +37,10 @@ class Connections:
         ]
         if key:
             self._headers.append((b"Authorization", f"Bearer {key}".encode()))
-        self._made: list[httpx.AsyncHTTPTransport] = []
+        self._made: list[httpx.AsyncBaseTransport] = []
         try:
             self._proxy = _proxy_for(base)
-            # Loading the certificates is slow. Plain HTTP gets a context that trusts none.
-            secure = base.scheme == "https"
-            self._verify = httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._tls = httpx.create_ssl_context() if base.scheme == "https" else None
             self._idle = [self._transport()]
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             raise UsageError(
@@ -72,7 +68,7 @@ class Connections:
                 chunks = [chunk async for chunk in cast(AsyncIterable[bytes], response.stream)]
                 await response.aclose()
         except BaseException:
-            # A cancellation at the wrong moment leaves the transport's one connection taken for ever.
+            # The connection is in the middle of an exchange, and of no use to another call.
             self._made.remove(transport)
             with anyio.CancelScope(shield=True):
                 await transport.aclose()
@@ -85,8 +81,12 @@ class Connections:
             for transport in list(self._made):
                 await transport.aclose()
 
-    def _transport(self) -> httpx.AsyncHTTPTransport:
-        transport = httpx.AsyncHTTPTransport(verify=self._verify, limits=_ONE_CONNECTION, proxy=self._proxy)
+    def _transport(self) -> httpx.AsyncBaseTransport:
+        if self._proxy is None:
+            transport = DirectTransport(self._tls)
+        else:
+            limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
+            transport = httpx.AsyncHTTPTransport(verify=self._tls or True, limits=limits, proxy=self._proxy)
         self._made.append(transport)
         return transport
 

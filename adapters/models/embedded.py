@@ -25,7 +25,6 @@ from .providers import Route
 from .sources import Source, source_of
 
 DEFAULT_CONTEXT = 8192
-SLOTS = 4
 OnDownload = Callable[[str, int, int], None]
 
 
@@ -41,7 +40,9 @@ async def open_embedded(
         models: dict[Endpoint, Model] = {}
         for source, group in sharing.items():
             context = max(endpoint.context_tokens or DEFAULT_CONTEXT for endpoint in group)
-            order = engine.Order(source, secrets.token_hex(24), context, max(1, min(concurrency, SLOTS)))
+            # Each slot takes a whole context of memory, and on two cores a batch is no faster than a queue.
+            slot_count = max(1, min(concurrency, engine.threads() // 2, 4))
+            order = engine.Order(source, secrets.token_hex(24), context, slot_count)
             process, url = await stack.enter_async_context(_running(group[0].name, order, on_download))
             slots = anyio.Semaphore(order.slots)
             for endpoint in group:
@@ -59,7 +60,9 @@ async def _running(
         process = await anyio.open_process(
             [sys.executable, "-P", "-m", engine.__name__],
             stderr=log,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            # By default OpenMP's threads spin for milliseconds while they wait for each other, which makes
+            # the model ten times slower when anything else wants a core.
+            env={"GOMP_SPINCOUNT": "5000", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             # Out of reach of the terminal's Ctrl-C: whether that ends anything is for the host to say.
             start_new_session=True,
         )

@@ -59,7 +59,7 @@ def main() -> None:
     threading.Thread(target=_end_with_stdin, daemon=True).start()
     try:
         llama = _import_llama()
-        path = gguf_file(order.source, lambda *advance: report(Advanced(*advance)))
+        path = gguf_file(order.source, lambda label, done, total: report(Advanced(label, done, total)))
         _preparing.clear()
         server = llama.Server(_parameters(llama, order, str(path)))
     except UsageError as error:
@@ -104,15 +104,17 @@ def _parameters(llama: Any, order: Order, path: str) -> Any:
     p.n_gpu_layers = 999  # Every layer on Metal; a build with no GPU ignores it.
     p.n_parallel = order.slots
     p.n_ctx = order.slots * order.context_tokens
-    p.cpuparams.n_threads = p.cpuparams_batch.n_threads = _threads()
+    p.cpuparams.n_threads = p.cpuparams_batch.n_threads = threads()
     # An idle keep-alive connection holds one of these.
     p.n_threads_http = 32
+    # With no preference among slots, every call looks in the store of earlier prompts for its longest prefix.
+    p.slot_prompt_similarity = 0
     p.cache_ram_mib = 1024
     p.prefill_assistant = False
     return p
 
 
-def _threads() -> int:
+def threads() -> int:
     """Every layer waits for its slowest thread, so one thread too many costs far more than one too few."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # Past four, half of what the system counts tends to be hyperthreads or efficiency cores.

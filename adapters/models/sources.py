@@ -35,5 +35,6 @@ def source_of(name: str) -> Source:
     if reference.endswith(".gguf"):
         raise UsageError(f"There is no file {path}. Check the path, or write local:OWNER/REPO/FILE.gguf.")
     raise UsageError(
-        f"{name!r} names no model. Write local, local:FILE.gguf, local:OWNER/REPO/FILE.gguf or local:OWNER/REPO."
+        f"{name!r} names no model. Write local, local:FILE.gguf, "
+        "local:OWNER/REPO/FILE.gguf or local:OWNER/REPO."
     )

@@ -80,7 +80,7 @@ def decode_completion(content: bytes) -> Completion | None:
 
 
 def well_formed(text: str) -> str:
-    """The text with U+FFFD for each lone surrogate, which UTF-8 cannot hold, and each NUL, which ends C strings."""
+    """Put U+FFFD for each lone surrogate, which UTF-8 cannot hold, and each NUL, which ends C strings."""
     if not text.isascii():
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "\ufffd")
