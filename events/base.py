@@ -1,6 +1,6 @@
 """What every event is made of."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -17,9 +17,26 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
 class Event(Value, frozen=True):
     """An immutable fact. The class name is its type in the log."""
 
-    incidental: ClassVar[tuple[str, ...]] = ()
-    """Fields that are no decision of the run, and so stay out of its digest."""
-
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         EVENT_TYPES[cls.__name__] = cls
+
+
+class Record(msgspec.Struct, frozen=True):
+    """An event and its place in the log."""
+
+    seq: int
+    stream: str
+    version: int
+    """The position in its stream, from 1."""
+    type: str
+    cause: int | None
+    """The `seq` of the event that this one reacts to."""
+    time: int
+    """Of the commit, in microseconds since 1970. Events share a time if and only if they share a commit."""
+    event: Event
+
+
+def storable(text: str) -> str:
+    """`text` with any half of a surrogate pair, which UTF-8 cannot hold, turned into `?`."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

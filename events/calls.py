@@ -1,6 +1,6 @@
 """Model calls."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from .base import Event, Text, Value
 
@@ -47,8 +47,6 @@ class Usage(Value, frozen=True, array_like=True):
 
 class CallAnswered(Event, frozen=True):
     """A model call and its reply, recorded before anything reads the reply."""
-
-    incidental: ClassVar[tuple[str, ...]] = ("usage", "charge")
 
     model: str
     request: Request

@@ -1,0 +1,166 @@
+"""One flat set of options, from a config file and from the caller, and the parts that every job shares."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, cast
+from urllib.parse import parse_qs, urlsplit
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from .adapters.files import read_config
+from .adapters.models.opening import EMBEDDED_CONCURRENCY, provider_of
+from .core.errors import UsageError
+from .core.model import Model
+from .core.options import convert, refuse_unknown
+from .events.endpoints import Endpoint
+from .events.operations import Operations
+from .events.settings import Sampling
+from .storage.home import PathLike
+
+DEFAULT_MAX_COST = 10.0
+DEFAULT_CONCURRENCY = 16
+DEFAULT_ATTEMPTS = 12
+
+_SECRET = re.compile(r"key|token|secret|sig|passw|auth|^code$", re.IGNORECASE)
+
+
+class Common(msgspec.Struct, frozen=True, kw_only=True):
+    """The options that are not a learner's settings."""
+
+    home: str | None = None
+    run_id: str | None = None
+    seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
+    templates: dict[str, str] = {}
+    base_url: str | None = None
+    models: dict[str, dict[str, Any]] = {}
+    concurrency: int | None = None
+    max_calls: int | None = None
+    max_cost: float | None = None
+    attempts: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+
+
+class Options:
+    def __init__(self, config: PathLike | None, given: Mapping[str, Any], known: Collection[str]) -> None:
+        """What the caller gives wins over the config file. None is the same as not given."""
+        self.objects: dict[str, Model] = {}
+        """The models that were given as Python objects, by name."""
+        self.values: dict[str, Any] = {}
+        stored = (
+            {key.replace("-", "_"): value for key, value in read_config(config).items()} if config else {}
+        )
+        if config and isinstance(context := stored.get("context"), str):
+            stored["context"] = Path(config).parent / Path(context).expanduser()
+        for source in (stored, given):
+            refuse_unknown(source, {*known, *Common.__struct_fields__}, "a setting")
+            for key, value in source.items():
+                if key in ("models", "templates") and isinstance(self.values.get(key), dict) and value:
+                    value = self.values[key] | value
+                if value is not None:
+                    self.values[key] = str(value) if key == "home" else value
+        self.common = convert(self.pick(Common), Common)
+        fields = (*Endpoint.__struct_fields__, *Sampling.__struct_fields__)
+        for name, table in self.common.models.items():
+            refuse_unknown(table, fields, f"a setting of the model {name}")
+
+    def pick(self, shape: type[msgspec.Struct]) -> dict[str, Any]:
+        return {key: value for key, value in self.values.items() if key in shape.__struct_fields__}
+
+    def roles(self) -> dict[str, str]:
+        """The name of `model` and of `reflect_model`."""
+        model = self.model_name(self.values.get("model", "local"))
+        return {"model": model, "reflect_model": self.model_name(self.values.get("reflect_model", model))}
+
+    def opponents(self) -> list[str]:
+        given = self.values.get("opponents", [])
+        several = cast(Sequence[object], given if isinstance(given, list | tuple) else [given])
+        return list(dict.fromkeys(map(self.model_name, several)))
+
+    def model_name(self, model: object) -> str:
+        if hasattr(model, "complete"):
+            model = cast(Model, model)
+            if self.objects.setdefault(model.name, model) is not model:
+                raise UsageError(f"Two models are both named {model.name!r}. Give each its own name.")
+            return model.name
+        if not isinstance(model, str) or not model.strip():
+            raise UsageError(f"{model!r} is not a model. Give a name, such as local or openai:gpt-4o-mini.")
+        return model
+
+    def is_embedded(self, name: str) -> bool:
+        return name not in self.objects and provider_of(self._table(name).get("name", name)) == "local"
+
+    def sampling(self, name: str, max_tokens: int) -> Sampling:
+        values = {"max_tokens": max_tokens} | self.pick(Sampling) | self._table(name)
+        return convert(values, Sampling, f"For {name}, ")
+
+    def templates(self, defaults: Mapping[str, str]) -> dict[str, str]:
+        refuse_unknown(self.common.templates, defaults, "a template")
+        for name, text in self.common.templates.items():
+            if not text.strip():
+                raise UsageError(f"The template {name!r} is empty.")
+        return {**defaults, **self.common.templates}
+
+    def operations(
+        self, names: Sequence[str], source: str | None, earlier: Operations | None = None
+    ) -> Operations:
+        """`names` are the run's models, the main one first. What is not given stays as it was `earlier`."""
+        endpoints = self._endpoints([name for name in names if name not in self.objects], earlier)
+        embedded = all(map(self.is_embedded, names))
+        before = earlier or Operations(
+            concurrency=EMBEDDED_CONCURRENCY if embedded else DEFAULT_CONCURRENCY,
+            max_calls=None,
+            max_cost=DEFAULT_MAX_COST,
+            attempts=DEFAULT_ATTEMPTS,
+            endpoints={},
+            source=None,
+        )
+        given = {key: value for key, value in asdict(self.common).items() if value is not None}
+        operations = convert(asdict(before) | given | {"endpoints": {}, "source": source}, Operations)
+        max_cost = None if operations.max_cost == math.inf else operations.max_cost
+        return replace(operations, endpoints=endpoints, max_cost=max_cost)
+
+    def _table(self, name: str) -> dict[str, Any]:
+        return self.common.models.get(name, {})
+
+    def _endpoints(self, names: Sequence[str], earlier: Operations | None) -> dict[str, Endpoint]:
+        endpoints: dict[str, Endpoint] = {}
+        for name in names:
+            before = (earlier.endpoints if earlier else {}).get(name, Endpoint(name))
+            endpoints[name] = convert(asdict(before) | self._table(name), Endpoint, f"For {name}, ")
+        if self.common.base_url is not None and endpoints:
+            for name in served_by_base_url(endpoints):
+                endpoints[name] = replace(endpoints[name], base_url=self.common.base_url)
+        for endpoint in endpoints.values():
+            _refuse_secret(endpoint.base_url or "")
+        return endpoints
+
+
+def served_by_base_url(endpoints: Mapping[str, Endpoint]) -> list[str]:
+    """The main model, and those that share its server. A rival at another provider keeps its own URL."""
+    main = next(iter(endpoints.values()))
+    bare = [endpoint for endpoint in endpoints.values() if provider_of(endpoint.name) is None]
+    if provider_of(main.name) == "local" and bare:
+        main = bare[0]
+    return [
+        name
+        for name, endpoint in endpoints.items()
+        if provider_of(endpoint.name) in (None, provider_of(main.name))
+        and endpoint.base_url in (main.base_url, None)
+    ]
+
+
+def _refuse_secret(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return  # the model's own check words this better
+    if "@" in parts.netloc or any(_SECRET.search(key) for key in parse_qs(parts.query)):
+        raise UsageError(
+            "The base URL holds a password or a key, and URLs are written to the run's log."
+            " Put the key in AFTERPLAY_API_KEY."
+        )

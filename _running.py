@@ -1,0 +1,163 @@
+"""Take a run live: a new one, or one that has stopped."""
+
+import sqlite3
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from msgspec.structs import replace
+
+from ._inspection import spend_of, summarize
+from ._options import Options
+from ._version import VERSION
+from .actors.runtime import Behaviour, Runtime
+from .actors.session import Session
+from .adapters.models.opening import check_endpoint, open_models
+from .adapters.seal import seal
+from .core.concurrency import plain_task_group
+from .core.errors import Stopped, UsageError
+from .core.model import Model
+from .core.summary import Progress, Summary
+from .events.calls import Request
+from .events.operations import OPERATIONS, Operations, SessionEnded, SessionStarted
+from .events.runs import EpisodeEnded, EpisodeVoided, RunStarted
+from .storage import lock
+from .storage.appender import create_log
+from .storage.home import new_log_path
+from .storage.reader import Reader, open_reader
+from .storage.writer import open_writer
+
+OnProgress = Callable[[Progress], None]
+"""Called on the event loop when the run begins, a few times a second, and at its end."""
+OnDownload = Callable[[str, int, int], None]
+"""Called with a label, the bytes done and their total, while the embedded model is fetched."""
+
+UNPRICED_MAX_CALLS = 250_000
+_TICK = 0.25
+
+
+async def start(
+    started: RunStarted,
+    behaviour: Behaviour,
+    source: str | None,
+    options: Options,
+    on_progress: OnProgress | None,
+    on_download: OnDownload | None,
+) -> Summary:
+    operations = options.operations(started.models, source)
+    for endpoint in operations.endpoints.values():
+        check_endpoint(endpoint)
+    path = new_log_path(options.common.run_id, started.subject, options.common.home)
+    with locked(path):
+        if path.exists():
+            raise UsageError(
+                f"There is already a run {path.stem}. Choose another run id, or resume that one."
+            )
+        async with opened(operations, options, on_download) as models:
+            with _writing_errors(path):
+                await to_thread.run_sync(create_log, path, started)
+            await go_live(path, behaviour, operations, models, on_progress)
+    return await conclude(path)
+
+
+@contextmanager
+def _writing_errors(path: Path) -> Generator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(
+            f"Cannot write to {path.parent}: {reason}. Choose another folder with --home."
+        ) from error
+
+
+@contextmanager
+def locked(path: Path) -> Generator[None]:
+    with ExitStack() as stack:
+        with _writing_errors(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock.writing(path))
+        yield
+
+
+@asynccontextmanager
+async def opened(
+    operations: Operations, options: Options, on_download: OnDownload | None
+) -> AsyncGenerator[dict[str, Model]]:
+    concurrency = operations.concurrency
+    async with open_models(operations.endpoints, concurrency=concurrency, on_download=on_download) as models:
+        yield models | options.objects
+
+
+async def go_live(
+    path: Path,
+    behaviour: Behaviour,
+    operations: Operations,
+    models: Mapping[str, Model],
+    on_progress: OnProgress | None,
+) -> None:
+    """One session. The caller holds the lock."""
+    probe = Request((), max_tokens=1)
+    if operations.max_calls is None and any(model.cost_ceiling(probe) is None for model in models.values()):
+        operations = replace(operations, max_calls=UNPRICED_MAX_CALLS)
+    # The reader closes first, so that the writer can leave one whole file behind.
+    async with open_writer(path) as writer:
+        with open_reader(path) as reader:
+            spend = await to_thread.run_sync(spend_of, reader)
+            session = Session(writer, operations, spend, reader.lengths().get(OPERATIONS, 0))
+            begun = session.log(SessionStarted(operations, VERSION, seal(reader.origin()[1], operations)))
+            reason: str | None = "It was interrupted."
+            try:
+                await writer.committed(begun)
+                async with _reporting(reader, session, on_progress):
+                    finished = await Runtime(reader, session, models).run(behaviour)
+                reason = None if finished else session.stop_reason
+            except Exception as error:
+                reason = session.stop_reason or repr(error)
+                raise
+            finally:
+                session.log(SessionEnded(reason))
+
+
+@asynccontextmanager
+async def _reporting(
+    reader: Reader, session: Session, on_progress: OnProgress | None
+) -> AsyncGenerator[None]:
+    if on_progress is None:
+        yield
+        return
+    earlier, planned = reader.count(EpisodeEnded) + reader.count(EpisodeVoided), reader.ends()[0].planned
+
+    def report() -> None:
+        on_progress(
+            Progress(
+                run=reader.path.stem,
+                path=str(reader.path),
+                episodes=earlier + session.episodes,
+                planned=planned,
+                calls=session.spend.calls,
+                cost=session.spend.cost,
+                waiting=session.waiting,
+            )
+        )
+
+    async def tick() -> None:
+        while True:
+            await anyio.sleep(_TICK)
+            report()
+
+    report()
+    async with plain_task_group() as tasks:
+        tasks.start_soon(tick)
+        yield
+        tasks.cancel_scope.cancel()
+    report()
+
+
+async def conclude(path: Path) -> Summary:
+    summary = await to_thread.run_sync(summarize, path)
+    if summary.status != "finished":
+        raise Stopped(f"{summary.run} has stopped, and can be resumed. {summary.reason}", summary)
+    return summary

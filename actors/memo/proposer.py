@@ -1,0 +1,39 @@
+"""The proposer: has the model write one new candidate's prompt."""
+
+from ...core.comparison import letter
+from ...core.memo.proposal import Plan, proposal_request, read_prompt
+from ...core.memo.reflection import RESULTS
+from ...core.replies import Unusable
+from ...events.games import GameEnded
+from ...events.memo import CandidateProposed
+from ...events.runs import ReplyRejected
+from ...events.settings import MemoSettings
+from ..runtime import Actor
+from .table import Seated, Setup
+
+
+async def proposer(
+    actor: Actor,
+    name: str,
+    plan: Plan,
+    base: CandidateProposed,
+    games: list[Seated],
+    setup: Setup[MemoSettings],
+) -> None:
+    """`games` are the parent's, for a rewrite."""
+    settings = setup.settings
+    transcripts: list[str] = []
+    for scheduled, outbox in games:
+        if isinstance(ended := (await actor.receive(outbox))[-1], GameEnded):
+            transcripts.append(
+                f"{ended.transcript}\n(The player {RESULTS[letter(ended.outcome, scheduled.seat)]}.)"
+            )
+    request = proposal_request(plan, setup.game.name, transcripts, setup.prompter, settings)
+    reply = await actor.ask(settings.reflect_model, request)
+    try:
+        prompt = read_prompt(reply, base, settings)
+    except Unusable as reason:
+        actor.emit(ReplyRejected(str(reason)))
+        prompt = plan.parents[0].prompt
+    parents = tuple(parent.id for parent in plan.parents)
+    actor.emit(CandidateProposed(name, plan.operator, prompt, plan.insights, parents))

@@ -1,0 +1,24 @@
+"""The rater: a generation's games become ratings, and the ratings a pool."""
+
+from ...core.comparison import letter
+from ...core.memo.games import Played
+from ...core.memo.rating import best, rate
+from ...events.memo import PoolChanged, Rated
+from ...events.settings import MemoSettings
+from ..runtime import Actor
+from .table import Seated
+
+
+async def rater(
+    actor: Actor, games: list[Seated], before: dict[str, Rated], pool: list[str], settings: MemoSettings
+) -> None:
+    outcomes: dict[str, str] = {}
+    for scheduled, outbox in games:
+        game = Played.of(scheduled, await actor.receive(outbox))
+        outcomes[scheduled.context] = outcomes.get(scheduled.context, "") + letter(
+            game.outcome, scheduled.seat
+        )
+    rated = {name: rate(name, before.get(name), letters, settings) for name, letters in outcomes.items()}
+    # Without a tournament nothing is selected: the latest context is the result.
+    contenders = [member for member in pool if member in before and settings.tournament] + list(rated)
+    actor.emit(*rated.values(), PoolChanged(best(before | rated, contenders, settings.population)))

@@ -1,0 +1,33 @@
+"""The root actor of `learn game` and `eval game`."""
+
+from ...core.comparison import result
+from ...core.game import Game
+from ...core.prompting import Prompter
+from ...events.games import ArmPlayed
+from ...events.memo import EvaluationStarted, LearningStarted
+from ...events.runs import RunFinished
+from ...projections.memo import repeat_root
+from ..runtime import Actor, Outbox
+from .coach import coach
+from .examiner import examiner
+from .table import Setup
+
+GameStarted = LearningStarted | EvaluationStarted
+
+
+async def run_games(actor: Actor, started: GameStarted, game: Game) -> None:
+    prompter = Prompter(started.templates, started.settings.sampling)
+    setup = Setup(game, started.settings, prompter)
+    examiners: list[Outbox] = []
+    for root in map(repeat_root, range(1, started.settings.repeats + 1)):
+        baseline, learned = setup.default, started.context
+        if isinstance(started, LearningStarted):
+            baseline = started.context or baseline
+            learned = actor.spawn(
+                f"{root}coach", coach, started, Setup(game, started.settings, prompter), root
+            )
+        examiners.append(actor.spawn(f"{root}eval", examiner, baseline, learned, setup))
+    arms = [
+        [event for event in await actor.receive(each) if isinstance(event, ArmPlayed)] for each in examiners
+    ]
+    actor.emit(RunFinished(result(arms)))

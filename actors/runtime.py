@@ -1,0 +1,269 @@
+"""The actor runtime. Running, replaying and resuming are all this one mechanism.
+
+An actor is an async function that owns one stream. It acts in three ways: it emits events, it asks for
+effects (what cannot be recomputed, such as a model's reply), and it spawns other actors. It learns of the
+world in two: from the answers to its effects, and by receiving another actor's committed events.
+
+Nothing else may reach it: no clock, no shared generator, no order of arrival. It names the actor that it
+wants to hear from next, so a gatherer sees results in schedule order however the calls were interleaved.
+Each stream is therefore a function of the seed and the answers, and the interleaving of streams in the
+file means nothing. That is why one digest holds at any concurrency.
+
+An actor always starts from its beginning. While its stream has recorded events left, what it emits is
+compared with them and its effects are served from them, by position. Past the last one, a live run appends
+and a replay halts the actor. A halt spreads to whoever waits for that actor. No recorded event can lie behind
+such a wait, because the writer commits in order and so never keeps an event without its causes.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Mapping
+from enum import IntEnum
+from functools import cached_property
+from random import Random
+from typing import Any, TypeVar, TypeVarTuple
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from ..core.concurrency import plain_task_group
+from ..core.difference import difference
+from ..core.errors import AfterplayError, Diverged
+from ..core.model import Model
+from ..events.base import Event, Record, storable
+from ..events.calls import CallAnswered, Message, Reply, Request
+from ..events.operations import OPERATIONS
+from ..events.runs import ROOT
+from ..storage.reader import Reader
+from ..storage.texts import recent_texts
+from .dispatch import Call, Dispatcher
+from .session import Halted, Session
+
+E = TypeVar("E", bound=Event)
+Args = TypeVarTuple("Args")
+Behaviour = Callable[["Actor"], Awaitable[None]]
+
+
+class Lane(IntEnum):
+    """Whose calls go first when slots are short. It changes how long a run takes, never what it does.
+
+    Only the urgent lane admits any number of actors at once, so one that waits for another belongs there.
+    """
+
+    URGENT = 0
+    """Work that much else waits for."""
+    EARLY = 1
+    NORMAL = 2
+    SPARE = 3
+    """Work that only fills idle slots."""
+
+
+class Outbox:
+    """What an actor has emitted. Any number of others can `receive` it, once it is all committed."""
+
+    def __init__(self, stream: str) -> None:
+        self.stream = stream
+        self.events: list[Event] = []
+        self.seq: int | None = None
+        self.complete = False
+        self.closed = anyio.Event()
+
+
+class Actor:
+    """An actor's handle on its own stream."""
+
+    def __init__(self, runtime: "Runtime", outbox: Outbox, cause: int | None, lane: Lane) -> None:
+        self.stream = outbox.stream
+        self.version = 0
+        self.seq = cause
+        """The latest event that this actor has emitted or received: the cause of its next."""
+        self._runtime, self._outbox, self._lane = runtime, outbox, lane
+        self._recorded = runtime.recorded(self.stream)
+        self._recent = recent_texts()
+
+    @cached_property
+    def random(self) -> Random:
+        return Random(f"{self._runtime.seed}/{self.stream}")
+
+    def emit(self, *events: Event) -> None:
+        """Append events that commit together."""
+        for index, event in enumerate(events):
+            if self._next(type(event), {"": event}) is None:
+                self._append(*events[index:])
+                break
+        self._outbox.events += events
+
+    async def ask(self, model: str, request: Request) -> Reply:
+        """A model's reply: from the log if it is there, else from the model and, first, into the log."""
+        if not all(message.content.isascii() for message in request.messages):
+            messages = tuple(Message(message.role, storable(message.content)) for message in request.messages)
+            request = replace(request, messages=messages)
+        if recorded := self._next(CallAnswered, {"model": model, "request": request}):
+            return recorded.reply
+        session, dispatcher = self._runtime.live(self)
+        # The youngest goes first, so that episodes end together and leave no long tail of idle slots.
+        await dispatcher.slots.acquire((self._lane, self.version))
+        try:
+            answered = await dispatcher.answer(
+                Call(self.stream, self.version + 1, self._key(), model, request)
+            )
+            # The slot is held until the reply is durable: a crash can lose only the calls in flight.
+            await session.writer.committed(self._append(answered))
+        finally:
+            dispatcher.slots.release()
+        return answered.reply
+
+    def spawn(
+        self,
+        stream: str,
+        behaviour: Callable[["Actor", *Args], Awaitable[None]],
+        *args: *Args,
+        lane: Lane = Lane.URGENT,
+    ) -> Outbox:
+        """Start an actor in reaction to this one's latest event, once that is committed."""
+        return self._runtime.spawn(stream, lambda actor: behaviour(actor, *args), self.seq, lane)
+
+    async def receive(self, outbox: Outbox) -> list[Event]:
+        """Wait for an actor to end, and return what it emitted."""
+        if not outbox.closed.is_set():
+            await outbox.closed.wait()
+        if not outbox.complete:
+            raise Halted
+        self.seq = outbox.seq
+        return outbox.events
+
+    def _key(self) -> str:
+        return hashlib.sha256(f"{self._runtime.seed}/{self.stream}/{self.version + 1}".encode()).hexdigest()[
+            :16
+        ]
+
+    def _next(self, kind: type[E], expected: Mapping[str, Any]) -> E | None:
+        """The next recorded event, which must have these fields (or, under "", be this). None at the end."""
+        if self.version >= len(self._recorded):
+            return None
+        record = self._recorded[self.version]
+        event = record.event
+        if type(event) is not kind:
+            raise self._runtime.diverge(record, f"the log has {record.type}, and the run {kind.__name__}")
+        for field, value in expected.items():
+            recorded = getattr(event, field) if field else event
+            if found := difference(recorded, value, f"{record.type}.{field}".rstrip(".")):
+                raise self._runtime.diverge(record, found)
+        self.version, self.seq = record.version, record.seq
+        return event
+
+    def _append(self, *events: Event) -> int:
+        session, _ = self._runtime.live(self)
+        self.seq = session.append(self.stream, self.version + 1, events, self.seq, self._recent)
+        self.version += len(events)
+        return self.seq
+
+
+class Runtime:
+    """One pass over a run: a replay, or with a session and its models, a live run."""
+
+    _tasks: TaskGroup
+
+    def __init__(
+        self, reader: Reader, session: Session | None = None, models: Mapping[str, Model] | None = None
+    ) -> None:
+        started, finished = reader.ends()
+        self.seed = started.seed
+        self._reader, self._finished = reader, finished is not None
+        self._live = (session, Dispatcher(session, models or {})) if session else None
+        self._lengths = reader.lengths()
+        self._lengths.pop(OPERATIONS, None)
+        self._reached: dict[str, int] = {}
+        self._faults: list[tuple[float, Exception]] = []
+        # Enough episodes to keep every slot busy, yet not a whole generation's worth in memory.
+        room = 4 * session.operations.concurrency if session else 1
+        self._rooms = {lane: anyio.Semaphore(room, fast_acquire=True) for lane in Lane if session and lane}
+
+    async def run(self, behaviour: Behaviour) -> bool:
+        """Run the root actor, whose first event is already in the log. Returns whether it reached its end."""
+
+        async def root(actor: Actor) -> None:
+            actor.version = actor.seq = 1
+            await behaviour(actor)
+
+        async with plain_task_group() as self._tasks:
+            outbox = self.spawn(ROOT, root, None, Lane.URGENT)
+        if not self._live:
+            for stream, length in self._lengths.items():
+                if (reached := self._reached.get(stream, 0)) < length:
+                    record = self._reader.stream(stream)[reached]
+                    self.diverge(record, f"the log has {record.type}, which the run no longer reaches")
+        if self._faults:
+            # Actors diverge in any order; all but the earliest in the log may be mere consequences.
+            raise min(self._faults, key=lambda fault: fault[0])[1]
+        return outbox.complete
+
+    def spawn(self, stream: str, behaviour: Behaviour, cause: int | None, lane: Lane) -> Outbox:
+        if stream in self._reached or stream == OPERATIONS:
+            raise ValueError(f"The stream {stream!r} already has an owner.")
+        self._reached[stream] = 0
+        outbox = Outbox(stream)
+        self._tasks.start_soon(self._admit, outbox, behaviour, cause, lane)
+        return outbox
+
+    async def _admit(self, outbox: Outbox, behaviour: Behaviour, cause: int | None, lane: Lane) -> None:
+        if room := self._rooms.get(lane):
+            async with room:
+                await self._act(outbox, behaviour, cause, lane)
+        else:
+            await self._act(outbox, behaviour, cause, lane)
+
+    async def _act(self, outbox: Outbox, behaviour: Behaviour, cause: int | None, lane: Lane) -> None:
+        await self._committed(cause)
+        actor = Actor(self, outbox, cause, lane)
+        try:
+            await behaviour(actor)
+            await self._committed(actor.seq)
+            outbox.complete = True
+        except Halted:
+            pass
+        except Exception as error:
+            self._fail(actor, error)
+        self._reached[actor.stream] = actor.version
+        outbox.seq = actor.seq
+        outbox.closed.set()
+
+    async def _committed(self, seq: int | None) -> None:
+        if self._live and seq:
+            await self._live[0].writer.committed(seq)
+
+    def _fail(self, actor: Actor, error: Exception) -> None:
+        """An actor raised, most likely in a user's game. Calls in flight still get recorded."""
+        if self._live:
+            self._live[0].stop(str(error) if isinstance(error, AfterplayError) else repr(error))
+            self._faults.append((len(self._faults), error))
+        elif unreached := self.recorded(actor.stream)[actor.version :]:
+            self.diverge(unreached[0], f"the log has {unreached[0].type}, and the run raised {error!r}")
+        elif self._finished:
+            self._overrun(actor, f"the run raised {error!r}")
+
+    def recorded(self, stream: str) -> list[Record]:
+        return self._reader.stream(stream) if stream in self._lengths else []
+
+    def live(self, actor: Actor) -> tuple[Session, Dispatcher]:
+        """What an actor needs to go past the end of its stream. A replay halts it there."""
+        if self._live:
+            return self._live
+        if self._finished:
+            self._overrun(actor, "the run goes on")
+        raise Halted
+
+    def _overrun(self, actor: Actor, what: str) -> None:
+        self._diverge(
+            (actor.seq or 0) + 0.5, actor.stream, actor.version + 1, f"the log ends here, and {what}"
+        )
+
+    def diverge(self, record: Record, what: str) -> Halted:
+        self._diverge(record.seq, record.stream, record.version, what)
+        return Halted()
+
+    def _diverge(self, seq: float, stream: str, version: int, what: str) -> None:
+        message = f"The run differs from its log at stream {stream}, version {version}: {what}."
+        self._faults.append((seq, Diverged(message, stream, version)))
+        if self._live:
+            self._live[0].stop(message)

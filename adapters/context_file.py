@@ -1,0 +1,84 @@
+"""Context files: the JSON that `export` writes, or a text file with one insight a line."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from ..core.errors import UsageError
+from ..core.options import convert, refuse_unknown
+from ..events.base import storable
+from ..events.memo import Context, Draft, Insight, Note
+from .files import read_text
+
+_BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
+
+
+class ContextFile(msgspec.Struct, frozen=True):
+    prompt: str | None = None
+    insights: tuple[str, ...] = ()
+    notes: dict[str, str] = {}
+    """The move to recommend, by situation."""
+    bank: tuple[Draft, ...] = ()
+    """Every insight that was kept, shown or not. Learning goes on from it."""
+
+    @classmethod
+    def of(cls, context: Context, bank: Iterable[Insight]) -> "ContextFile":
+        return cls(
+            context.prompt,
+            tuple(insight.text for insight in context.insights),
+            {note.situation: note.action for note in context.notes},
+            tuple(Draft(insight.kind, insight.text) for insight in bank),
+        )
+
+    def unpack(self, default_prompt: str) -> tuple[Context, tuple[Insight, ...]]:
+        """The context, and a bank that includes its insights."""
+        shown = [text for text in map(str.strip, self.insights) if text]
+        drafts = {text: Draft("strategy", text) for text in shown} | {
+            draft.text: draft for draft in self.bank
+        }
+        bank = {
+            text: Insight(f"i0.{n}", draft.kind, text) for n, (text, draft) in enumerate(drafts.items(), 1)
+        }
+        notes = tuple(
+            Note(f"n0.{n}", storable(situation), storable(action))
+            for n, (situation, action) in enumerate(self.notes.items(), 1)
+        )
+        insights = tuple(bank[text] for text in dict.fromkeys(shown))
+        return Context(self.prompt or default_prompt, insights, notes), tuple(bank.values())
+
+
+def read_context(source: str | os.PathLike[str] | Mapping[str, Any]) -> ContextFile:
+    """From a file, or from what such a JSON file would hold."""
+    if isinstance(source, Mapping):
+        return _from_json(source, "the context")
+    text = read_text(source).strip()
+    if not text:
+        raise UsageError(f"{source} is empty. A context file holds JSON, or one insight a line.")
+    if not os.fspath(source).lower().endswith(".json") and not re.match(r'\{|\[\s*["{]', text):
+        return ContextFile(insights=tuple(_BULLET.sub("", line.strip()) for line in text.split("\n")))
+    try:
+        document = json.loads(text, object_pairs_hook=_unrepeated)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{source} is not valid JSON: {error}.") from error
+    if not isinstance(document, dict):
+        raise UsageError(f'{source} should hold one JSON object, with "prompt", "insights" or "notes".')
+    return _from_json(document, os.fspath(source))  # pyright: ignore[reportUnknownArgumentType]
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"the key {key!r} has two values")
+    return found
+
+
+def _from_json(document: Mapping[str, Any], name: str) -> ContextFile:
+    refuse_unknown(document, ContextFile.__struct_fields__, f"a key of a context file ({name})")
+    return convert(
+        {key: value for key, value in document.items() if value is not None}, ContextFile, f"In {name}, "
+    )

@@ -1,0 +1,28 @@
+"""The text files that users write."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import UsageError
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise UsageError(f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text: it holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
+    return text
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error

@@ -1,0 +1,102 @@
+"""Who plays next: the pool's best again, and new contexts in the remaining places."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import msgspec
+
+from ...events.calls import Reply, Request
+from ...events.memo import CandidateProposed, Insight
+from ...events.settings import MemoSettings
+from ..prompting import Prompter, bullets, shorten
+from ..replies import parse, prose, schema_text
+
+
+class Plan(NamedTuple):
+    """A candidate to be. Its prompt is its first parent's, until the model has written a usable one."""
+
+    operator: str
+    parents: tuple[CandidateProposed, ...]
+    insights: tuple[Insight, ...]
+    style: str = ""
+
+
+class _Answer(msgspec.Struct):
+    prompt: str
+
+
+def kept(settings: MemoSettings) -> int:
+    """How many of the pool play again."""
+    return min(max(_share(settings.keep_share, settings.population), 1), settings.population)
+
+
+def _share(share: float, places: int) -> int:
+    return int(share * places + 0.5)
+
+
+def draw_insights(
+    bank: Sequence[Insight], places: int, rng: Random, settings: MemoSettings
+) -> list[tuple[Insight, ...]]:
+    """`sample`: independently. `partition`: disjoint slices. `single`: one each, unrepeated while they last."""
+    size = min(settings.context_insights, len(bank))
+    if settings.draw == "sample":
+        return [tuple(rng.sample(bank, size)) for _ in range(places)]
+    shuffled = rng.sample(bank, len(bank))
+    size = 1 if settings.draw == "single" else size
+    return [tuple(shuffled[place % len(bank) :: places][:size]) for place in range(places)]
+
+
+def plan(
+    places: int,
+    base: CandidateProposed,
+    pool: Sequence[CandidateProposed],
+    bank: Sequence[Insight],
+    styles: Sequence[str],
+    rng: Random,
+    settings: MemoSettings,
+) -> list[Plan]:
+    """A share pi is guided by insights. A place whose operator has nothing to work on takes a style."""
+    plans: list[Plan] = []
+    if bank:
+        drawn = draw_insights(bank, _share(settings.pi, places), rng, settings)
+        plans += [Plan("guided", (base,), insights) for insights in drawn]
+    leaders = pool[: max(kept(settings), 2)]
+    for _ in range(_share(settings.rewrite_share, places) if leaders else 0):
+        parent = rng.choice(leaders)
+        plans.append(Plan("rewrite", (parent,), parent.insights))
+    for _ in range(_share(settings.crossover_share, places) if len(leaders) > 1 else 0):
+        first, second = rng.sample(leaders, 2)
+        both = list({insight.id: insight for insight in first.insights + second.insights}.values())
+        insights = rng.sample(both, min(settings.context_insights, len(both)))
+        plans.append(Plan("crossover", (first, second), tuple(insights)))
+    order = rng.sample(styles, len(styles))
+    plans += [
+        Plan("style", (base,), base.insights, order[n % len(order)]) for n in range(places - len(plans))
+    ]
+    return plans[:places]
+
+
+def proposal_request(
+    plan: Plan, game: str, transcripts: Sequence[str], prompter: Prompter, settings: MemoSettings
+) -> Request:
+    user = prompter.fill(
+        plan.operator,
+        prompt=plan.parents[0].prompt,
+        other=plan.parents[-1].prompt,
+        insights=bullets(insight.text for insight in plan.insights),
+        style=plan.style,
+        games="\n\n".join(
+            shorten(text, settings.transcript_chars // len(transcripts)) for text in transcripts
+        ),
+    )
+    words = (len(plan.parents[0].prompt) + settings.prompt_growth) // 10
+    system = prompter.fill("propose", game=game, words=words)
+    return prompter.request(
+        settings.reflect_model, system, user, schema=schema_text(prompt={"type": "string"})
+    )
+
+
+def read_prompt(reply: Reply, base: CandidateProposed, settings: MemoSettings) -> str:
+    """The bound is on the base prompt, so prompts cannot creep longer from parent to child."""
+    return prose(parse(reply, _Answer).prompt, len(base.prompt) + settings.prompt_growth)

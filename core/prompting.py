@@ -1,0 +1,37 @@
+"""Requests from templates. A template is data: `$name` is replaced once, and nothing is evaluated."""
+
+from collections.abc import Iterable, Mapping
+from string import Template
+
+import msgspec
+
+from ..events.calls import Message, Request
+from ..events.settings import Sampling
+
+
+class Prompter(msgspec.Struct, frozen=True):
+    """A run's own templates and sampling settings, as its first event records them."""
+
+    templates: Mapping[str, str]
+    sampling: Mapping[str, Sampling]
+
+    def fill(self, template: str, **values: object) -> str:
+        return Template(self.templates[template]).safe_substitute(values)
+
+    def request(
+        self, model: str, system: str, user: str, *, schema: str | None = None, grammar: str | None = None
+    ) -> Request:
+        sampling = self.sampling[model]
+        messages = (Message("system", system), Message("user", user))
+        return Request(messages, sampling.max_tokens, sampling.temperature, sampling.top_p, schema, grammar)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keep the start, where the rules are, and the end, where the game is decided."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 3]}\n[...]\n{text[-(limit - limit // 3) :]}"

@@ -1,0 +1,102 @@
+"""What afterplay reports about a run. `--json` prints these as they are."""
+
+from typing import Literal
+
+import msgspec
+
+from ..events.runs import Result
+
+Status = Literal["finished", "stopped", "running"]
+
+
+class Tokens(msgspec.Struct, frozen=True):
+    input: int | None
+    output: int | None
+
+
+class Listing(msgspec.Struct, frozen=True, kw_only=True):
+    """What can be told of a run without reading all of it."""
+
+    run: str
+    path: str
+    status: Status | Literal["unreadable"]
+    job: str | None = None
+    subject: str | None = None
+    model: str | None = None
+    started: str | None = None
+    events: int = 0
+    result: Result | None = None
+    reason: str | None = None
+    """Why it stopped, or cannot be read."""
+
+
+class Summary(Listing, frozen=True, kw_only=True):
+    seed: int
+    digest: str
+    head: str
+    """The hash of the last event. Keep it elsewhere, and `verify --head` can tell a cut or forged log."""
+    episodes: int
+    voided: int
+    calls: int
+    """Answered, over the run's whole life."""
+    attempts: int
+    tokens: Tokens
+    cost: float | None
+    """US dollars, or None if unknown."""
+
+
+class Progress(msgspec.Struct, frozen=True, kw_only=True):
+    run: str
+    path: str
+    episodes: int
+    planned: int
+    """The number of episodes in the whole run."""
+    calls: int
+    cost: float | None
+    waiting: str | None
+    """The failure that calls are being retried after, until one is answered."""
+
+
+class Divergence(msgspec.Struct, frozen=True):
+    stream: str | None
+    version: int | None
+    difference: str
+
+
+class Replayed(msgspec.Struct, frozen=True, kw_only=True):
+    run: str
+    identical: bool
+    digest: str | None
+    events: int
+    divergence: Divergence | None = None
+    finished: bool = False
+    """If not, the replay went as far as the log does."""
+    reason: str | None = None
+    """Why an intact log could not be re-executed here."""
+
+
+class Verified(msgspec.Struct, frozen=True, kw_only=True):
+    run: str
+    intact: bool
+    events: int | None = None
+    head: str | None = None
+    digest: str | None = None
+    damage: Divergence | None = None
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One thing that a run has learned."""
+
+    id: str
+    kind: str
+    text: str
+    shown: bool
+    """It is part of the best context, rather than only in the bank."""
+
+
+class Check(msgspec.Struct, frozen=True):
+    """One finding of `doctor`."""
+
+    name: str
+    ok: bool
+    detail: str

@@ -1,0 +1,177 @@
+"""What MEMO decides and remembers."""
+
+from typing import ClassVar, Literal
+
+from .base import Event, Text, Value
+from .games import Prefix
+from .runs import RunStarted
+from .settings import MemoSettings, PlaySettings
+
+InsightKind = Literal["rule", "legality", "strategy"]
+
+
+class Insight(Value, frozen=True):
+    id: str
+    kind: InsightKind
+    text: Text
+
+
+class Note(Value, frozen=True):
+    """The best-supported move in one situation."""
+
+    id: str
+    situation: str
+    action: str
+    count: int = 0
+    """How often the move was made there, and its mean payoff. Zero for a note from a context file."""
+    mean: float = 0.0
+
+
+class Context(Value, frozen=True):
+    """What a player is shown beside the game."""
+
+    prompt: Text
+    insights: tuple[Insight, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+
+class GameRunStarted(RunStarted, frozen=True, kw_only=True):
+    game: str
+    game_version: str
+    context: Context | None
+
+    @property
+    def subject(self) -> str:
+        return self.game
+
+
+class LearningStarted(GameRunStarted, frozen=True, kw_only=True):
+    """A run of `learn game`. `context` is where it starts, if not from the default prompt."""
+
+    settings: MemoSettings
+    bank: tuple[Insight, ...] = ()
+
+    job: ClassVar[str] = "learn game"
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.settings.sampling)
+
+    @property
+    def planned(self) -> int:
+        settings = self.settings
+        training = settings.generations * settings.population * settings.games
+        return settings.repeats * (training + 2 * settings.eval_games * len(settings.opponents))
+
+
+class EvaluationStarted(GameRunStarted, frozen=True, kw_only=True):
+    """A run of `eval game`. `context` is what it compares with the default prompt."""
+
+    settings: PlaySettings
+
+    job: ClassVar[str] = "eval game"
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.settings.sampling)
+
+    @property
+    def planned(self) -> int:
+        arms = 2 if self.context else 1
+        return self.settings.repeats * arms * self.settings.eval_games * len(self.settings.opponents)
+
+
+class CandidateProposed(Event, frozen=True):
+    id: str
+    operator: str
+    prompt: Text
+    insights: tuple[Insight, ...] = ()
+    parents: tuple[str, ...] = ()
+
+
+class TournamentClosed(Event, frozen=True):
+    """The generation's games join the replay buffer and the counts, in schedule order."""
+
+    generation: int
+
+
+class Rated(Event, frozen=True):
+    """A candidate's standing, over all the games that count for it."""
+
+    candidate: str
+    wins: int
+    draws: int
+    losses: int
+    score: float
+    mu: float | None = None
+    sigma: float | None = None
+
+
+class PoolChanged(Event, frozen=True):
+    pool: tuple[str, ...]
+    """Best first."""
+
+
+class RatingsReset(Event, frozen=True):
+    """Players get their first notes, so earlier results say nothing of how a candidate does now."""
+
+
+class StateChosen(Event, frozen=True):
+    """A strategic state: one seen often, whose outcomes vary most."""
+
+    state: str
+    count: int
+    variance: float
+    seed: int
+    prefix: Prefix
+    """With `seed`, one way to reach it."""
+
+
+class Draft(Value, frozen=True):
+    kind: InsightKind
+    text: Text
+
+
+class Reflected(Event, frozen=True):
+    game: str
+    """The game that was reflected on, or that reached the strategic state."""
+    drafts: tuple[Draft, ...]
+
+
+class InsightAdded(Event, frozen=True):
+    insight: Insight
+    sources: tuple[str, ...] = ()
+    """The streams of the reflections behind it."""
+
+
+class InsightEdited(Event, frozen=True):
+    insight: Insight
+    sources: tuple[str, ...]
+
+
+class InsightRemoved(Event, frozen=True):
+    id: str
+    reason: Literal["conflict", "capacity"]
+    sources: tuple[str, ...]
+
+
+class NoteSet(Event, frozen=True):
+    note: Note
+
+
+class NoteDropped(Event, frozen=True):
+    """The counts no longer favour any move here."""
+
+    id: str
+    situation: str
+
+
+class GenerationEnded(Event, frozen=True):
+    """A barrier: later generations see memory as it stands here."""
+
+    generation: int
+
+
+class ContextChosen(Event, frozen=True):
+    candidate: str
+    context: Context

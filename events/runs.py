@@ -1,0 +1,86 @@
+"""What every run records, whichever learner it uses."""
+
+from typing import ClassVar
+
+from .base import Event, Text, Value
+
+ROOT = "run"
+
+
+class RunStarted(Event, frozen=True, kw_only=True):
+    """The first event of a log, and all that its run depends on. Each learner records its own subclass."""
+
+    seed: int
+    revision: int
+    """Of the learner's logic. Only the same revision can re-execute the run."""
+    templates: dict[str, Text]
+
+    job: ClassVar[str]
+    """The command that makes such a run."""
+
+    @property
+    def subject(self) -> str:
+        """The name of what is learned or evaluated."""
+        raise NotImplementedError
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """Every model that the run calls, the one that learns first."""
+        raise NotImplementedError
+
+    @property
+    def planned(self) -> int:
+        """The number of episodes in the whole run."""
+        raise NotImplementedError
+
+
+class EpisodeEnded(Event, frozen=True):
+    """An episode reached an outcome. Each kind of episode records its own subclass."""
+
+
+class EpisodeVoided(Event, frozen=True):
+    """An episode could not be completed. It is neither a win nor a loss, and teaches nothing."""
+
+    reason: Text
+
+
+class ReplyRejected(Event, frozen=True):
+    """The reply before this event, or one part of it, was not fit to change memory."""
+
+    reason: Text
+
+
+class Arm(Value, frozen=True):
+    """One side of a comparison, in episodes."""
+
+    wins: int
+    draws: int
+    losses: int
+    forfeits: int
+    """The losses that came from illegal moves."""
+    voided: int
+
+
+class Result(Value, frozen=True, kw_only=True, omit_defaults=False):
+    """A held-out score from 0 to 1. Without a comparison, `baseline` and the gain are None."""
+
+    score: float | None
+    score_ci95: tuple[float, float] | None
+    baseline: float | None
+    gain: float | None
+    gain_ci95: tuple[float, float] | None
+    n: int
+    """The episodes that were scored; in a comparison, the pairs of which both were."""
+    against: tuple[str, ...] = ()
+    """The opponents, in a game."""
+    arms: dict[str, Arm] = {}
+    opponents: dict[str, "Result"] = {}
+    """The same against each opponent, where there are several."""
+    repeats: tuple["Result", ...] = ()
+    """The same for each independent repeat, where there are several."""
+    rse: float | None = None
+    """The relative standard error of the repeats' scores, in percent."""
+
+
+class RunFinished(Event, frozen=True):
+    result: Result

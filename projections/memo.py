@@ -1,0 +1,49 @@
+"""All that one repeat of MEMO has learned. The coach acts on this very fold, so the log shows what it knew."""
+
+from ..events.base import Event
+from ..events.memo import Context, ContextChosen, LearningStarted, Note, NoteDropped, NoteSet
+from .bank import MemoryBank
+from .experience import Experience
+from .ratings import Ratings
+
+
+def repeat_root(repeat: int) -> str:
+    """How the streams of a repeat begin. The first has no prefix, and so equals the run without repeats."""
+    return "" if repeat == 1 else f"repeat-{repeat}/"
+
+
+def teaches(stream: str, repeat: int) -> bool:
+    """Whether a stream belongs to the learning of this repeat, rather than to an evaluation or another."""
+    root = repeat_root(repeat)
+    return stream == f"{root}coach" or stream.startswith(f"{root}gen-")
+
+
+class Learned:
+    def __init__(self, started: LearningStarted) -> None:
+        self.start = started.context or Context(started.templates["prompt"])
+        self.bank = MemoryBank(started.bank)
+        self.ratings = Ratings()
+        self.experience = Experience(started.settings.buffer_size)
+        self.notes: dict[str, Note] = {note.situation: note for note in self.start.notes}
+        self.chosen: ContextChosen | None = None
+
+    def apply(self, stream: str, event: Event) -> None:
+        self.experience.apply(stream, event)
+        self.bank.apply(event)
+        self.ratings.apply(event)
+        if isinstance(event, NoteSet):
+            self.notes[event.note.situation] = event.note
+        elif isinstance(event, NoteDropped):
+            del self.notes[event.situation]
+        elif isinstance(event, ContextChosen):
+            self.chosen = event
+
+    def best(self) -> ContextChosen:
+        """The best context so far, with the latest notes."""
+        if self.chosen:
+            return self.chosen
+        notes = tuple(self.notes[situation] for situation in sorted(self.notes))
+        if not self.ratings.pool:
+            return ContextChosen("start", Context(self.start.prompt, self.start.insights, notes))
+        leader = self.ratings.pool[0]
+        return ContextChosen(leader.id, Context(leader.prompt, leader.insights, notes))

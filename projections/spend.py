@@ -1,0 +1,49 @@
+"""What a run has spent."""
+
+from ..events.base import Event
+from ..events.calls import CallAnswered
+from ..events.operations import CallFailed, SessionEnded, SessionStarted, SpendReserved
+
+
+class Spend:
+    EVENTS = (CallAnswered, CallFailed, SessionStarted, SpendReserved, SessionEnded)
+
+    def __init__(self) -> None:
+        self.calls = 0
+        """Answered."""
+        self.attempts = 0
+        """Sent, answered or not: what the cap on calls counts."""
+        self.charged = 0.0
+        """What the cap on cost counts: the cost where it is known, and the most it can be elsewhere."""
+        self.input: int | None = 0
+        self.output: int | None = 0
+        self.cost: float | None = 0.0
+        """These three are None once an answered call has left them unknown."""
+        self.reserved = SpendReserved(0, 0.0)
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case CallAnswered() | CallFailed():
+                self._count(event)
+            case SpendReserved():
+                self.reserved = event
+            case SessionEnded():
+                self.reserved = SpendReserved(0, 0.0)
+            case SessionStarted():
+                # A reservation still stands only if the session before crashed. It may all have been spent.
+                self.attempts = max(self.attempts, self.reserved.calls)
+                self.charged = max(self.charged, self.reserved.cost)
+            case _:
+                pass
+
+    def _count(self, event: CallAnswered | CallFailed) -> None:
+        usage, answered = event.usage, isinstance(event, CallAnswered)
+        self.calls += answered
+        self.attempts += isinstance(event, CallAnswered) or event.kind != "unreachable"
+        self.charged += usage.cost or event.charge or 0.0
+        if self.input is not None:
+            self.input = None if answered and usage.input is None else self.input + (usage.input or 0)
+        if self.output is not None:
+            self.output = None if answered and usage.output is None else self.output + (usage.output or 0)
+        if self.cost is not None:
+            self.cost = None if answered and usage.cost is None else self.cost + (usage.cost or 0.0)

@@ -1,0 +1,79 @@
+"""Durable, chained appends to a log file. Blocking: see `writer` for the side that actors use."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
+
+from ..events.base import Event
+from ..events.runs import ROOT
+from . import codec, schema
+from .texts import TextPacker, TextRow, recent_texts
+
+EventRow = tuple[int, str, int, str, int | None, str]
+"""seq, stream, version, type, cause, body"""
+
+_ROWS_PER_INSERT = 64
+
+
+class Appender:
+    """The one writing connection. The caller holds the log's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._turn = threading.Lock()
+        self._connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=8000000;"
+        )
+        head = self._connection.execute("SELECT seq, time, hash FROM events ORDER BY seq DESC LIMIT 1")
+        self.seq, self._time, self._hash = head.fetchone() or (0, 0, "")
+
+    def commit(self, events: Sequence[EventRow], texts: Sequence[TextRow]) -> None:
+        """All of them or none."""
+        with self._turn:
+            now = max(time.time_ns() // 1000, self._time + 1)
+            head = self._hash
+            rows: list[tuple[object, ...]] = []
+            for seq, stream, version, kind, cause, body in events:
+                head = schema.link(head, seq, stream, version, kind, cause, now, body)
+                rows.append((seq, stream, version, kind, cause, now, body, head))
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                self._insert("texts (hash, scope, base, keep, text)", texts)
+                self._insert("events", rows)
+            self.seq, self._time, self._hash = events[-1][0], now, head
+
+    def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+        # Not executemany: it takes the GIL back after every row, and a busy event loop is slow to yield it.
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            some = rows[start : start + _ROWS_PER_INSERT]
+            values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self._connection.execute(f"INSERT INTO {table} VALUES {values}", [*chain.from_iterable(some)])
+
+    def close(self) -> None:
+        """Leave one whole file, which can be read without creating any other beside it."""
+        with self._turn, closing(self._connection), suppress(sqlite3.OperationalError):
+            # With a reader attached the second step fails, and the file stays in WAL mode, whole all the same.
+            self._connection.executescript(
+                "PRAGMA busy_timeout=500; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode=DELETE;"
+            )
+
+
+def create_log(path: Path, first: Event) -> None:
+    """A new log that holds `first`. It appears complete or not at all. The caller holds its lock."""
+    draft = Path(f"{path}-new")
+    # A journal that outlived a deleted file of the same name would be applied to the new one.
+    for stale in ("-new", "-new-wal", "-new-shm", "-new-journal", "-wal", "-shm", "-journal"):
+        Path(f"{path}{stale}").unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as connection:
+        connection.execute("PRAGMA synchronous=OFF")
+        schema.create(connection)
+    texts: list[TextRow] = []
+    packer, recent = TextPacker(), recent_texts()
+    body = codec.encode(first, lambda text: packer.pack(text, recent, texts))
+    with closing(Appender(draft)) as appender:
+        appender.commit([(1, ROOT, 1, type(first).__name__, None, body)], texts)
+    draft.rename(path)

@@ -1,0 +1,44 @@
+"""Where logs live, and what they are called."""
+
+import os
+import re
+import secrets
+import time
+from pathlib import Path
+
+from ..core.errors import UsageError
+
+PathLike = str | os.PathLike[str]
+
+
+def home_folder(home: PathLike | None) -> Path:
+    return Path(home or os.environ.get("AFTERPLAY_HOME") or ".afterplay").expanduser()
+
+
+def logs_in(home: PathLike | None) -> list[Path]:
+    return sorted(home_folder(home).glob("*.db"))
+
+
+def find_log(run: PathLike, home: PathLike | None) -> Path:
+    """The file of a run given by name, path or unique prefix."""
+    name = os.fspath(run)
+    logs = logs_in(home)
+    for path in (*(log for log in logs if log.stem == name), Path(name).expanduser()):
+        if os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
+            return path
+    matches = [log for log in logs if name and log.stem.startswith(name)]
+    if len(matches) > 1:
+        raise UsageError(f"{name!r} begins several runs: {', '.join(log.stem for log in matches)}. Name one.")
+    if not matches:
+        raise UsageError(f"There is no run {name!r} in {home_folder(home)}. `afterplay runs` lists them.")
+    return matches[0]
+
+
+def new_log_path(run_id: str | None, subject: str, home: PathLike | None) -> Path:
+    """Where a new run goes. Without a `run_id` it is named after its subject and the time."""
+    if run_id is None:
+        slug = re.sub(r"[^a-z0-9]+", "-", subject.rpartition(":")[2].lower()).strip("-")[:40] or "run"
+        run_id = f"{slug}-{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
+    if not re.fullmatch(r"\w[\w.-]*", run_id) or len(run_id.encode()) > 120:
+        raise UsageError(f"{run_id!r} cannot name a run. Use up to 120 letters, digits, '.', '_' and '-'.")
+    return home_folder(home) / f"{run_id}.db"

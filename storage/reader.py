@@ -1,0 +1,164 @@
+"""Read-only access to a log, live or closed. Every query is short, so a slow reader holds up no writer."""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from ..core.errors import Damaged, UsageError
+from ..events.base import EVENT_TYPES, Event, Record
+from ..events.operations import OPERATIONS
+from ..events.runs import ROOT, RunFinished, RunStarted
+from . import codec, schema
+from .texts import TextReader
+
+E = TypeVar("E", bound=Event)
+
+_PAGE = 1000
+_COLUMNS = "seq, stream, version, type, cause, time, body"
+_NOT_DECISIONS = ("usage", "charge")
+
+
+class Reader:
+    """The log as it stood when the reader was opened, or at its last `catch_up`."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path = path
+        self.connection = connection
+        self.texts = TextReader(connection)
+        self.seq, self.head = 0, ""
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        last = self.connection.execute("SELECT seq, CAST(hash AS BLOB) FROM events ORDER BY seq DESC LIMIT 1")
+        for seq, head in last.fetchall():
+            self.seq, self.head = seq, head.decode(errors="replace")
+
+    def records(
+        self,
+        *,
+        types: Collection[str] = (),
+        stream: str | None = None,
+        after: int = 0,
+        texts: bool = True,
+    ) -> Iterator[Record]:
+        """In the order of the log. `stream` also takes the streams below it, as `gen-1` does `gen-1/rater`."""
+        where, values = "", list(types)
+        if types:
+            where += f" AND type IN ({','.join('?' * len(types))})"
+        if stream is not None:
+            where += " AND (+stream = ? OR +stream >= ? AND +stream < ?)"
+            values += [stream, stream + "/", stream + "0"]
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq > ? AND seq <= ?{where} ORDER BY seq LIMIT {_PAGE}"
+        while rows := self.connection.execute(query, (after, self.seq, *values)).fetchall():
+            for row in rows:
+                yield self._record(row, texts)
+            after = rows[-1][0]
+
+    def stream(self, name: str) -> list[Record]:
+        query = f"SELECT {_COLUMNS} FROM events WHERE stream = ? AND +seq <= ? ORDER BY version"
+        return [
+            self._record(row, True) for row in self.connection.execute(query, (name, self.seq)).fetchall()
+        ]
+
+    def _record(self, row: Any, texts: bool) -> Record:
+        seq, stream, version, kind, cause, time, body = row
+        try:
+            event = codec.decode(kind, body, self.texts.fetch if texts else None)
+        except (msgspec.MsgspecError, TypeError) as error:
+            message = (
+                f"Event {seq} (stream {stream}, version {version}) of {self.path} is unreadable: {error}."
+            )
+            raise Damaged(message, stream, version) from error
+        return Record(seq, stream, version, kind, cause, time, event)
+
+    def lengths(self) -> dict[str, int]:
+        """The number of events in each stream."""
+        query = "SELECT stream, max(version) FROM events WHERE +seq <= ? GROUP BY stream"
+        return dict(self.connection.execute(query, (self.seq,)).fetchall())
+
+    def count(self, kind: type[Event]) -> int:
+        """The number of events of this class and its subclasses."""
+        names = [name for name, each in EVENT_TYPES.items() if issubclass(each, kind)]
+        query = f"SELECT count(*) FROM events WHERE seq <= ? AND type IN ({','.join('?' * len(names))})"
+        return self.connection.execute(query, (self.seq, *names)).fetchone()[0]
+
+    def latest(self, stream: str, kind: type[E]) -> E | None:
+        query = (
+            f"SELECT {_COLUMNS} FROM events WHERE stream = ? AND type = ? AND +seq <= ? ORDER BY version DESC"
+        )
+        rows = self.connection.execute(f"{query} LIMIT 1", (stream, kind.__name__, self.seq)).fetchall()
+        return cast(E, self._record(rows[0], True).event) if rows else None
+
+    def origin(self) -> tuple[int, str]:
+        """The time and the hash of the first event."""
+        return self.connection.execute("SELECT time, hash FROM events ORDER BY seq LIMIT 1").fetchone()
+
+    def ends(self) -> tuple[RunStarted, RunFinished | None]:
+        """The event that started the run, and the one that finished it, if one did."""
+        root = self.stream(ROOT)
+        if not root or not isinstance(root[0].event, RunStarted):
+            raise Damaged(f"{self.path} has lost its first event. Restore the file from a copy.", ROOT, 1)
+        return root[0].event, root[-1].event if isinstance(root[-1].event, RunFinished) else None
+
+    def digest(self) -> str:
+        """A hash of every decision: each stream's events in order, then the streams by name."""
+        whole = hashlib.sha256()
+        for stream, rows in groupby(self._by_stream(), itemgetter(0)):
+            one = hashlib.sha256()
+            for _, _, kind, body in rows:
+                one.update(f"{kind}\n{_decisions(body)}\n".encode())
+            whole.update(f"{stream}\n{one.hexdigest()}\n".encode())
+        return whole.hexdigest()
+
+    def _by_stream(self) -> Iterator[Any]:
+        query = (
+            "SELECT stream, version, type, body FROM events WHERE (stream, version) > (?, ?)"
+            f" AND stream != '{OPERATIONS}' AND +seq <= ? ORDER BY stream, version LIMIT {_PAGE}"
+        )
+        after = ("", 0)
+        while rows := self.connection.execute(query, (*after, self.seq)).fetchall():
+            yield from rows
+            after = rows[-1][:2]
+
+
+def _decisions(body: str) -> str:
+    if '"usage":' not in body:
+        return body
+    fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+    return msgspec.json.encode({k: v for k, v in fields.items() if k not in _NOT_DECISIONS}).decode()
+
+
+@contextmanager
+def open_reader(path: Path) -> Generator[Reader]:
+    uri = f"{path.resolve().as_uri()}?mode=ro"
+    try:
+        with closing(
+            sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        ) as connection:
+            connection.execute("PRAGMA trusted_schema=OFF")
+            _check_format(path, connection)
+            yield Reader(path, connection)
+    except sqlite3.DatabaseError as error:
+        name: str = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_NOTADB":
+            raise UsageError(f"{path} is not an afterplay log: it is not an SQLite file.") from error
+        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_BUSY", "SQLITE_READONLY")):
+            raise UsageError(f"Could not open {path}: {error}. Check that you may read it.") from error
+        raise Damaged(f"{path} is damaged: {str(error)[:200]}. Restore the file from a copy.") from error
+
+
+def _check_format(path: Path, connection: sqlite3.Connection) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+        raise UsageError(f"{path} is not an afterplay log.")
+    version = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > schema.FORMAT:
+        raise UsageError(
+            f"{path} has format {version}; this version reads {schema.FORMAT}. Upgrade afterplay."
+        )

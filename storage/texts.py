@@ -1,0 +1,103 @@
+"""Free text, stored once. A text that continues another stores only what is new."""
+
+import sqlite3
+from collections import deque
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from ..core.errors import Damaged
+from ..events.base import storable
+from .schema import PUBLIC, text_hash
+
+_HEAD = 64
+"""Texts that share fewer characters than this are stored whole."""
+_DEPTH = 200
+"""The most rows that reading one text can take."""
+_REMEMBERED = 1024
+_T = TypeVar("_T")
+
+TextRow = tuple[str, int, str | None, int, str]
+"""hash, scope, base, keep, text: the whole is the first `keep` characters of `base`, then `text`."""
+
+
+class _Stored(NamedTuple):
+    hash: str
+    text: str
+    depth: int
+
+
+Recent = deque[_Stored]
+
+
+def recent_texts() -> Recent:
+    """What one stream wrote last: the likeliest beginnings of its next text."""
+    return deque(maxlen=6)
+
+
+class TextPacker:
+    """Turns the texts of one scope into rows."""
+
+    def __init__(self, scope: int = PUBLIC, key: bytes = b"") -> None:
+        self._scope, self._key = scope, key
+        self._depths: dict[str, int] = {}
+        self._by_head: dict[str, _Stored] = {}
+
+    def pack(self, text: str, recent: Recent, rows: list[TextRow]) -> str:
+        """The hash of `text`. Its row joins `rows`, unless it is known to be stored."""
+        text = storable(text)
+        name = text_hash(self._key, text)
+        head = text[:_HEAD]
+        depth = self._depths.pop(name, None)
+        if depth is None:
+            bases = [stored for stored in recent if stored.depth < _DEPTH and stored.text.startswith(head)]
+            if not bases and head in self._by_head:
+                bases = [self._by_head[head]]
+            if bases and len(text) > _HEAD:
+                keep, base = max((_shared(text, stored.text), stored) for stored in bases)
+                rows.append((name, self._scope, base.hash, keep, text[keep:]))
+                depth = base.depth + 1
+            else:
+                rows.append((name, self._scope, None, 0, text))
+                depth = 0
+                _remember(self._by_head, head, _Stored(name, text, 0))
+        _remember(self._depths, name, depth)
+        if len(text) > _HEAD and all(stored.hash != name for stored in recent):
+            recent.append(_Stored(name, text, depth))
+        return name
+
+
+def _remember(cache: dict[str, _T], key: str, value: _T) -> None:
+    cache[key] = value
+    if len(cache) > _REMEMBERED:
+        del cache[next(iter(cache))]
+
+
+def _shared(a: str, b: str) -> int:
+    """The length of the common beginning, by bisection: comparing in C beats a loop over characters."""
+    if a.startswith(b):
+        return len(b)
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if a.startswith(b[low:middle], low):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+class TextReader:
+    """Puts texts together again."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.fetch = lru_cache(maxsize=2 * _REMEMBERED)(self._fetch)
+
+    def _fetch(self, name: str) -> str:
+        row = self._connection.execute("SELECT base, keep, text FROM texts WHERE hash = ?", (name,))
+        for base, keep, text in row:
+            try:
+                return text if base is None else self.fetch(base)[:keep] + text
+            except (RecursionError, TypeError):
+                break
+        raise Damaged(f"Text {name} is missing from the log or unreadable. Restore the file from a copy.")

@@ -1,0 +1,150 @@
+"""The commands that only read logs."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from msgspec.structs import asdict
+
+from .. import api
+from .flags import Load, Place, Repeat, Run
+from .report import headline, print_entries, print_summary, program
+from .run_commands import until_signal
+from .terminal import json_text, one_line, print_json, say, table, warn, write_utf8
+
+
+def replay(run: Run, /, *, load: Load = None, place: Place = Place()) -> int:
+    """Run a recorded run again, offline, and prove that it is identical."""
+    replayed = until_signal(partial(api.replay, run, load=load, home=place.home))
+    if place.json:
+        print_json(replayed)
+    elif replayed.identical:
+        extent = "" if replayed.finished else " as far as its log goes"
+        say(f"{replayed.run} is identical{extent}: {replayed.events:,} events, digest {replayed.digest}")
+    if not replayed.identical:
+        warn(replayed.divergence.difference if replayed.divergence else str(replayed.reason))
+    return 0 if replayed.identical else 1
+
+
+def verify(
+    run: Run,
+    /,
+    *,
+    head: Annotated[
+        str | None, Parameter(help="A head hash kept from earlier, which must be in the chain.")
+    ] = None,
+    place: Place = Place(),
+) -> int:
+    """Check that no byte of a log has changed."""
+    verified = api.verify(run, head=head, home=place.home)
+    if place.json:
+        print_json(verified)
+    elif verified.intact:
+        say(f"{verified.run} is intact: {verified.events:,} events, head {verified.head}")
+    if verified.damage:
+        warn(verified.damage.difference)
+    return 0 if verified.intact else 1
+
+
+def runs(*, place: Place = Place()) -> None:
+    """List the runs, oldest first."""
+    found = api.list_runs(place.home)
+    if place.json:
+        print_json({"runs": found})
+    elif not found:
+        say(f"There are no runs here yet. Try: {program()} learn game KuhnPoker-v0")
+    else:
+        rows = [
+            (
+                each.run,
+                each.status,
+                (each.started or "")[:16].replace("T", " "),
+                f"{each.job} {each.subject}" if each.job else "",
+                each.model or "",
+                headline(each.result) or one_line(each.reason or "", 70),
+            )
+            for each in found
+        ]
+        table([("RUN", "STATUS", "STARTED (UTC)", "JOB", "MODEL", "RESULT"), *rows])
+
+
+def show(run: Run, /, *, place: Place = Place()) -> None:
+    """A run's result, what it learned and what it spent."""
+    summary = api.summarize(run, home=place.home)
+    (print_json if place.json else print_summary)(summary)
+
+
+def events(
+    run: Run,
+    /,
+    *,
+    type: Annotated[list[str] | None, Parameter(help="Only events of this type. Repeatable.")] = None,
+    stream: Annotated[str | None, Parameter(help="Only this stream, and those below it.")] = None,
+    follow: Annotated[bool, Parameter(help="Go on for as long as the run does.")] = False,
+    place: Place = Place(),
+) -> None:
+    """A run's events, one a line, with their texts."""
+    printed = 0
+
+    def show_record(record: api.Record) -> None:
+        nonlocal printed
+        if place.json:
+            fields = asdict(record)
+            fields["body"] = fields.pop("event")
+            write_utf8((",\n" if printed else '{"events": [\n') + json_text(fields))
+        else:
+            say(f"{record.seq} {record.stream}#{record.version} {record.type} {json_text(record.event)}")
+        printed += 1
+
+    async def show_live() -> None:
+        async for record in api.follow_events(run, types=type or (), stream=stream, home=place.home):
+            show_record(record)
+            sys.stdout.flush()
+
+    if follow:
+        until_signal(show_live)
+    else:
+        for record in api.read_events(run, types=type or (), stream=stream, home=place.home):
+            show_record(record)
+    if place.json:
+        write_utf8("\n]}\n" if printed else '{"events": []}\n')
+
+
+def memory(run: Run, /, *, repeat: Repeat = 1, place: Place = Place()) -> None:
+    """What a run has learned: its best prompt, its insights and its situation notes."""
+    entries = api.read_memory(run, repeat=repeat, home=place.home)
+    if place.json:
+        print_json({"entries": entries})
+        return
+    for heading, shown in (("Shown to the player", True), ("In the bank only", False)):
+        if some := [entry for entry in entries if entry.shown == shown]:
+            say(heading)
+            print_entries(some)
+
+
+def export(
+    run: Run,
+    /,
+    *,
+    output: Annotated[
+        Path | None, Parameter(name=["--output", "-o"], help="The file. Default: stdout.")
+    ] = None,
+    repeat: Repeat = 1,
+    place: Place = Place(),
+) -> None:
+    """Write what a run has learned as a context file, for --context."""
+    context = api.export_context(run, repeat=repeat, home=place.home)
+    if output is not None:
+        if output.suffix == ".db":
+            raise api.UsageError(
+                f"{output} looks like a run's log, which is not to be overwritten. Use .json."
+            )
+        try:
+            output.write_text(json_text(context, 2) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise api.UsageError(f"Cannot write {output}: {error.strerror}.") from error
+        warn(f"Wrote {output}.")
+    if output is None or place.json:
+        print_json(context)

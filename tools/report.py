@@ -1,0 +1,104 @@
+"""A run's summary, in words."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from .. import api
+from ..core.summary import Entry
+from .terminal import one_line, reference, say, table
+
+_SHOWN = 16
+
+
+def program() -> str:
+    """The command as the user typed it. The script in a checkout says so."""
+    return shlex.quote(os.environ.get("AFTERPLAY_PROGRAM", "afterplay"))
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+def headline(result: api.Result | None) -> str:
+    if result is None or result.score is None or result.score_ci95 is None:
+        return ""
+    if result.gain is None or result.gain_ci95 is None:
+        return "{:.1%} (95% interval {:.1%} to {:.1%})".format(result.score, *result.score_ci95)
+    gain, low, high = (100 * value for value in (result.gain, *result.gain_ci95))
+    return f"{result.baseline:.1%} -> {result.score:.1%}, {gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+
+
+def print_summary(summary: api.Summary) -> None:
+    say(f"{summary.run}: {summary.job} {summary.subject} with {summary.model}, {summary.status}")
+    if summary.reason:
+        say(summary.reason)
+    if summary.result:
+        say()
+        _print_result(summary.result)
+    learns = summary.job != "eval game"
+    if learns:
+        say("\nLearned" if summary.status == "finished" else "\nLearned so far")
+        shown = [entry for entry in api.read_memory(summary.path) if entry.shown]
+        print_entries(shown[:_SHOWN], 150)
+        if len(shown) > _SHOWN:
+            say(f"  and {len(shown) - _SHOWN} more")
+    tokens = summary.tokens
+    used = (
+        "tokens unknown"
+        if tokens.input is None
+        else f"{tokens.input:,} tokens in, {tokens.output or 0:,} out"
+    )
+    voided = f", {summary.voided:,} voided" if summary.voided else ""
+    say()
+    table(
+        [
+            (
+                "Spent",
+                f"{summary.episodes:,} episodes{voided}; {summary.calls:,} calls; {used}; {money(summary.cost)}",
+            ),
+            ("Stored", f"{summary.path} ({summary.events:,} events)"),
+            ("Digest", summary.digest),
+        ]
+    )
+    run = reference(summary.path)
+    steps = [(f"resume {run}", "go on from here")] if summary.status == "stopped" else []
+    steps.append((f"replay {run}", "run it again offline, and prove it identical"))
+    if learns:
+        steps += [
+            (f"memory {run}", "all that it learned"),
+            (f"export {run} -o context.json", "keep the context"),
+        ]
+    say("\nNext")
+    table([(f"{program()} {command}", f"# {why}") for command, why in steps], "  ")
+
+
+def print_entries(entries: Sequence[Entry], limit: int | None = None) -> None:
+    table([(entry.id, entry.kind, one_line(entry.text, limit)) for entry in entries], "  ")
+
+
+def _print_result(result: api.Result) -> None:
+    if not result.n:
+        say("No held-out game was scored, so there is no result.")
+        return
+    against = {"random": "random play", "self": "the same model on the default prompt"}
+    opponents = " and ".join(against.get(name, name) for name in result.against)
+    say(
+        f"Win rate on {result.n:,} held-out games{' a side' if result.gain_ci95 else ''}, against {opponents}"
+    )
+    say(f"  {headline(result)}")
+    if result.gain_ci95 and result.gain_ci95[0] <= 0:
+        worse = result.gain_ci95[1] < 0
+        say(f"  The context {'does worse than' if worse else 'cannot be told from'} the baseline.")
+    rows = [
+        (
+            name,
+            f"{arm.wins} won, {arm.draws} drawn, {arm.losses} lost ({arm.forfeits} by forfeit), {arm.voided} voided",
+        )
+        for name, arm in result.arms.items()
+    ]
+    rows += [(f"against {name}", headline(part)) for name, part in result.opponents.items()]
+    rows += [(f"repeat {number}", headline(part)) for number, part in enumerate(result.repeats, 1)]
+    if result.rse is not None:
+        rows.append(("RSE", f"{result.rse:.1f}%"))
+    table(rows, "  ")
