@@ -1,16 +1,11 @@
 """From a game's name to the game."""
 
 import difflib
-import hashlib
-import importlib
-import importlib.util
-import sys
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ...core.errors import UsageError
 from ...core.game import Game
+from ..imports import import_named
 from .arena_catalog import arena_ids, load_arena_game
 from .kuhn import Kuhn
 
@@ -40,9 +35,8 @@ def load_game(name: str) -> Game:
 
 
 def _load_users_game(name: str) -> Game:
-    source, _, attribute = name.rpartition(":")
     try:
-        found = getattr(_import(source), attribute)
+        found = import_named(name)
         game: Any = found() if _is_factory(found) else found
     except Exception as error:
         raise UsageError(f"Cannot load the game {name}: {type(error).__name__}: {error}") from error
@@ -69,20 +63,3 @@ def _has_text(thing: object, attribute: str) -> bool:
 
 def _missing_methods(thing: object, methods: tuple[str, ...]) -> list[str]:
     return [f"`{each}()`" for each in methods if not callable(getattr(thing, each, None))]
-
-
-def _import(source: str) -> ModuleType:
-    # A console script, unlike `python -m`, does not have the current directory on its path. It goes last,
-    # so that a stray file there cannot stand in for a library that is imported later.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    if not source.endswith(".py"):
-        return importlib.import_module(source)
-    path = Path(source).expanduser().resolve()
-    # Named after the whole path, so that a `random.py` or a second `game.py` replaces no other module.
-    name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

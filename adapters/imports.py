@@ -1,0 +1,32 @@
+"""Users' own code, named as `module:name` or `path/to/file.py:name`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def import_named(name: str) -> Any:
+    """Import it. This runs the user's code, so it may raise anything."""
+    source, _, attribute = name.rpartition(":")
+    return getattr(_import(source), attribute)
+
+
+def _import(source: str) -> ModuleType:
+    # A console script, unlike `python -m`, does not have the current directory on its path. It goes last,
+    # so that a stray file there cannot stand in for a library that is imported later.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    if not source.endswith(".py"):
+        return importlib.import_module(source)
+    path = Path(source).expanduser().resolve()
+    # Named after the whole path, so that a `random.py` or a second `game.py` replaces no other module.
+    name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,67 @@
+"""A question with a reference answer, in one step."""
+
+import inspect
+from contextlib import nullcontext
+from typing import Any, Literal, Self
+
+import anyio.to_thread
+import msgspec
+
+from ...core.task import Unscorable
+from ...events.tasks import Feedback, Judgement, Opening
+from .answers import final_answer, shortened, spoken
+from .judges import Judge, exact, gaia, numeric
+
+_INSTRUCTIONS = (
+    "Answer the question. Reason briefly if that helps, then end with a line of the form `Answer: ...` "
+    "that holds one final answer and nothing else."
+)
+_GAIA_FORM = (
+    " Write a number in digits, with no units or thousands separators. Write text in the fewest words, with "
+    "no articles or abbreviations. Separate the items of a list with commas."
+)
+
+
+class Question(msgspec.Struct, frozen=True):
+    """It has no state, so it serves as its own episode."""
+
+    id: str
+    text: str
+    reference: str
+    judge: Judge | Literal["model"]
+    domain: str | None = None
+    attachments: str = ""
+
+    @property
+    def opening(self) -> Opening:
+        return Opening(
+            _INSTRUCTIONS + (_GAIA_FORM if self.judge is gaia else ""), self.text + self.attachments
+        )
+
+    def start(self) -> nullcontext[Self]:
+        return nullcontext(self)
+
+    async def step(self, reply: str) -> Feedback:
+        text = spoken(reply)
+        built_in = self.judge in (exact, numeric, gaia)
+        answer = final_answer(text, free_form=not built_in)
+        action = shortened(text, answer)
+        if not answer:
+            return Feedback(action, reward=0.0)
+        if self.judge == "model":
+            return Feedback(action, judge=Judgement(self.text, self.reference, answer))
+        if built_in:
+            return Feedback(action, reward=float(self.judge(self.text, self.reference, answer) is True))
+        return Feedback(action, reward=await self._users_verdict(self.judge, answer))
+
+    async def _users_verdict(self, judge: Judge, answer: str) -> float:
+        try:
+            # In a thread, because a plain function may block. An async one only makes its coroutine there.
+            verdict: Any = await anyio.to_thread.run_sync(judge, self.text, self.reference, answer)
+            if inspect.isawaitable(verdict):
+                verdict = await verdict
+            if hasattr(verdict, "__float__") and 0 <= float(verdict) <= 1:
+                return float(verdict)
+        except Exception as error:
+            raise Unscorable(f"The judge raised {type(error).__name__}: {error}") from error
+        raise Unscorable(f"The judge returned {verdict!r:.80}, not a bool or a number from 0 to 1.")
