@@ -36,6 +36,8 @@ OnDownload = Callable[[str, int, int], None]
 
 UNPRICED_MAX_CALLS = 250_000
 _TICK = 0.25
+_SLOTS_PER_IDLE = 25
+"""A reply keeps its slot until it is committed. One slot in this many may wait, to share the commit."""
 
 
 async def start(
@@ -103,7 +105,7 @@ async def go_live(
     if operations.max_calls is None and any(model.cost_ceiling(probe) is None for model in models.values()):
         operations = replace(operations, max_calls=UNPRICED_MAX_CALLS)
     # The reader closes first, so that the writer can leave one whole file behind.
-    async with open_writer(path) as writer:
+    async with open_writer(path, quorum=1 + operations.concurrency // _SLOTS_PER_IDLE) as writer:
         with open_reader(path) as reader:
             spend = await to_thread.run_sync(spend_of, reader)
             session = Session(writer, operations, spend, reader.lengths().get(OPERATIONS, 0))

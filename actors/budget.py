@@ -7,7 +7,7 @@ import anyio
 from ..events.operations import SpendReserved
 from .session import Session
 
-_BLOCK = 16
+_BLOCK = 32
 """Calls reserved beyond those in flight: the most that a crash can waste of a cap, beside them."""
 
 
@@ -19,7 +19,8 @@ class Budget:
         self._max_cost = math.inf if caps.max_cost is None else caps.max_cost
         self._in_flight = 0
         self._held = 0.0
-        self._reservation = 0
+        self._latest = 0
+        self._durable = SpendReserved(0, 0.0)
         self._settled: anyio.Event | None = None
 
     async def hold(self, ceiling: float) -> None:
@@ -38,13 +39,24 @@ class Budget:
             await self._settled.wait()
         self._in_flight += 1
         self._held += ceiling
-        if calls > spend.reserved.calls or cost > spend.reserved.cost:
-            reserved = SpendReserved(
-                int(min(calls + _BLOCK, self._max_calls)),
-                min(max(cost + _BLOCK * ceiling, spend.reserved.cost), self._max_cost),
+        await self._reserve(calls, cost, ceiling)
+
+    async def _reserve(self, calls: int, cost: float, ceiling: float) -> None:
+        """Renew the reservation when it is half used, so that the next is durable before anyone needs it."""
+        session = self._session
+
+        def reaching(more: int) -> SpendReserved:
+            return SpendReserved(
+                int(min(max(calls + more, session.spend.reserved.calls), self._max_calls)),
+                min(max(cost + more * ceiling, session.spend.reserved.cost), self._max_cost),
             )
-            self._reservation = session.log(reserved)
-        await session.writer.committed(self._reservation)
+
+        if not _covers(session.spend.reserved, reaching(_BLOCK // 2)):
+            self._latest = session.log(reaching(_BLOCK))
+        if not _covers(self._durable, SpendReserved(calls, cost)):
+            latest = session.spend.reserved
+            await session.writer.committed(self._latest)
+            self._durable = latest
 
     def release(self, ceiling: float) -> None:
         """The caller records the attempt before it next awaits."""
@@ -61,3 +73,7 @@ class Budget:
             f"The cap of ${self._max_cost:g} is reached: ${self._session.spend.charged:.4f} is spent, and the"
             f" next call could cost ${ceiling:.4f}. Raise it with --max-cost."
         )
+
+
+def _covers(reserved: SpendReserved, needed: SpendReserved) -> bool:
+    return reserved.calls >= needed.calls and reserved.cost >= needed.cost

@@ -230,7 +230,7 @@ class Runtime:
 
     async def _committed(self, seq: int | None) -> None:
         if self._live and seq:
-            await self._live[0].writer.committed(seq)
+            await self._live[0].writer.committed(seq, hurry=False)
 
     def _fail(self, actor: Actor, error: Exception) -> None:
         """An actor raised, most likely in a user's game. Calls in flight still get recorded."""

@@ -14,6 +14,8 @@ class Prompter(msgspec.Struct, frozen=True):
 
     templates: Mapping[str, str]
     sampling: Mapping[str, Sampling]
+    writing_temperature: float | None = None
+    """For the calls that write memory, which are those with a schema, in place of the model's own."""
 
     def fill(self, template: str, **values: object) -> str:
         return Template(self.templates[template]).safe_substitute(values)
@@ -23,7 +25,9 @@ class Prompter(msgspec.Struct, frozen=True):
     ) -> Request:
         sampling = self.sampling[model]
         messages = (Message("system", system), Message("user", user))
-        return Request(messages, sampling.max_tokens, sampling.temperature, sampling.top_p, schema, grammar)
+        writing = self.writing_temperature if schema else None
+        temperature = sampling.temperature if writing is None else writing
+        return Request(messages, sampling.max_tokens, temperature, sampling.top_p, schema, grammar)
 
 
 def bullets(lines: Iterable[str]) -> str:

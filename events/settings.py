@@ -11,11 +11,12 @@ Positive = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=100)]
+Temperature = Annotated[float, msgspec.Meta(ge=0, le=2)]
 
 
 class Sampling(msgspec.Struct, frozen=True, kw_only=True):
     max_tokens: Positive
-    temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] = 1.0
+    temperature: Temperature = 1.0
     top_p: Share | None = None
 
 
@@ -35,6 +36,7 @@ class PlaySettings(msgspec.Struct, frozen=True, kw_only=True):
 
 class MemoSettings(PlaySettings, frozen=True, kw_only=True):
     reflect_model: str
+    reflect_temperature: Temperature | None = None
 
     generations: Positive = 5
     population: Positive = 8

@@ -3,8 +3,7 @@
 import random
 import re
 
-from afterplay.core.game import Step, Turn
-from afterplay.events.games import Move, Outcome
+from afterplay import Move, Outcome, Step, Turn
 
 
 class Nim:

@@ -42,16 +42,16 @@ class Appender:
                 rows.append((seq, stream, version, kind, cause, now, body, head))
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
-                self._insert("texts (hash, scope, base, keep, text)", texts)
-                self._insert("events", rows)
+                self._insert("OR IGNORE INTO texts (hash, scope, base, keep, text)", texts)
+                self._insert("INTO events", rows)
             self.seq, self._time, self._hash = events[-1][0], now, head
 
-    def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+    def _insert(self, target: str, rows: Sequence[tuple[object, ...]]) -> None:
         # Not executemany: it takes the GIL back after every row, and a busy event loop is slow to yield it.
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             some = rows[start : start + _ROWS_PER_INSERT]
             values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            self._connection.execute(f"INSERT INTO {table} VALUES {values}", [*chain.from_iterable(some)])
+            self._connection.execute(f"INSERT {target} VALUES {values}", [*chain.from_iterable(some)])
 
     def close(self) -> None:
         """Leave one whole file, which can be read without creating any other beside it."""

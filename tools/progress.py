@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
 _LINE_EVERY = 15.0
-_RATE_WINDOW = 480
-"""Reports, about two minutes' worth, that the time left is judged from."""
+_RATE_WINDOW = 240
+"""Reports, about a minute's worth, that the time left is judged from."""
 
 
 class Display(ExitStack):
@@ -40,7 +40,7 @@ class Display(ExitStack):
             f"{progress.calls:,} calls",
             money(progress.cost),
         ]
-        if episodes - before >= 3:
+        if episodes > before and episodes >= progress.planned / 10:
             left = (progress.planned - episodes) * (now - then) / (episodes - before)
             parts.append(f"about {timedelta(seconds=round(left))} left")
         if progress.waiting:

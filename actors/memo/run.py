@@ -16,7 +16,8 @@ GameStarted = LearningStarted | EvaluationStarted
 
 
 async def run_games(actor: Actor, started: GameStarted, game: Game) -> None:
-    prompter = Prompter(started.templates, started.settings.sampling)
+    writing = started.settings.reflect_temperature if isinstance(started, LearningStarted) else None
+    prompter = Prompter(started.templates, started.settings.sampling, writing)
     setup = Setup(game, started.settings, prompter)
     examiners: list[Outbox] = []
     for root in map(repeat_root, range(1, started.settings.repeats + 1)):

@@ -34,8 +34,7 @@ class KuhnPokerMatch(ArenaMatch):
         else:
             betting = () if opened else ("[check]",)
         moves, told, named = DECISIONS[betting]
-        chips = -self._chips if seat else self._chips
-        brief = self._brief(seat, f"Hand {self._hand}, chips {chips:+}. You hold {card}. {told}")
+        brief = self._brief(seat, f"You hold {card}. {told}")
         return Turn(seat, observation, moves, None, self._rules, brief, f"holding {card}, {named}")
 
     def _spell(self, found: re.Match[str]) -> str:

@@ -58,15 +58,14 @@ class KuhnMatch:
         seat = self._seat
         card = self._deals[self._hand][seat]
         moves, told, named = DECISIONS[self._betting]
-        chips = -self._chips if seat else self._chips
         complaint = "Your last move was illegal. " if self._warned else ""
         return Turn(
             seat=seat,
             observation=f"{self._seen[seat]}\nYour available actions are: {', '.join(moves)}",
             moves=moves,
             rules=RULES,
-            brief=f"{complaint}Hand {self._hand + 1}, chips {chips:+}. You hold {card}. {told}",
-            # Without the hand and the score, so that the same situation comes up often enough to count.
+            # Both leave out the hand and the score, so that they recur: often enough to count, and to cache.
+            brief=f"{complaint}You hold {card}. {told}",
             situation=f"holding {card}, {named}",
         )
 

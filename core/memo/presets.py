@@ -9,11 +9,12 @@ PRESETS: dict[str, dict[str, object]] = {
     "quick": {
         "generations": 3,
         "population": 3,
-        "games": 12,
+        "games": 24,
         "eval_games": 120,
         "view": "brief",
         "list_moves": True,
         "notes": True,
+        "reflect_temperature": 0.4,
         "reflect_games": 1,
         "reflect_states": 1,
         "reflection_insights": 1,

@@ -8,7 +8,7 @@ TEMPLATES = {
         " see it. End your reply with exactly one action."
     ),
     "reply_brief": "Reply with your move only.",
-    "talk": 'To speak to your opponent, add one line that starts with "Say:". Nothing else is passed on.',
+    "talk": 'To speak to your opponent, write a line that starts with "Say:". Put your action on the next.',
     "moves": "Legal moves: $moves",
     "note": "The best move here is $action.",
     "insight_format": (

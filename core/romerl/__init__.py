@@ -1,0 +1,1 @@
+"""The rules of RoMeRL (arXiv 2608.02508), and of its baselines."""
