@@ -39,7 +39,8 @@ def final_answer(text: str, *, free_form: bool = False) -> str:
         # An answer given after more reasoning corrects an earlier one. One right beside it is a hedge.
         offers = [answer]
         for line in reversed(lines[:at]):
-            if not _LABEL.match(line) or not (other := _marked(line, [], free_form)):
+            offered = _LABEL.match(line) or _BOXED.fullmatch(line.strip("$ "))
+            if not offered or not (other := _marked(line, [], free_form)):
                 break
             offers.insert(0, other)
         offers += [line for line in lines[at + 1 : at + 2] if _OTHERWISE.match(line) and line not in answer]

@@ -10,7 +10,7 @@ Judge = Callable[[str, str, str], bool | float | Awaitable[bool | float]]
 
 _DIGITS = r"(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3}(?!\d))?"
 _NUMBER = re.compile(
-    rf"(?<![\w.^])(?P<sign>[-+]?)[$€£]?(?P<digits>{_DIGITS})(?: ?/ ?(?P<under>[1-9]\d*))?"
+    rf"(?<![\w.])(?P<sign>[-+]?)[$€£]?(?P<digits>{_DIGITS})(?: ?/ ?(?P<under>[1-9]\d*))?"
     r"(?: (?P<scale>thousand|million|billion)\b)?"
 )
 _SCALES = {None: 1, "thousand": 10**3, "million": 10**6, "billion": 10**9}
@@ -19,7 +19,7 @@ _WORDS = (
     "seventeen eighteen nineteen twenty"
 ).split()
 _HEDGE = re.compile(
-    r"\b(or|not|maybe|perhaps|possibly|(more|less|fewer|greater) than \W?\d|at (least|most))\b|[<>≤≥≠±]"
+    r"\b(or|not|maybe|perhaps|possibly|(more|less|fewer|greater) than(?= \W?\d)|at (least|most))\b|[<>≤≥≠±]|=.*[,;] .*="
 )
 _OPTION = re.compile(r"^[ \t]*\(?([A-Za-z])[).:][ \t]+(.+)$", re.MULTILINE)
 _CHOICE = re.compile(

@@ -1,7 +1,6 @@
 """From the name of some tasks to the tasks."""
 
 import difflib
-import importlib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -47,7 +46,7 @@ def names_code(source: str) -> bool:
 def load_suite(source: str, *, judge: str | Judge | None = None, max_steps: int | None = None) -> Suite:
     """Load and check all of the tasks. This blocks.
 
-    `judge` grades questions. `max_steps` bounds the episodes of LifelongAgentBench's SQL tasks.
+    `judge` grades questions. `max_steps` bounds an episode of LifelongAgentBench or ALFWorld.
     """
     if max_steps is not None and max_steps < 1:
         raise UsageError(f"max_steps is {max_steps}, and must be at least 1.")
@@ -59,7 +58,9 @@ def load_suite(source: str, *, judge: str | Judge | None = None, max_steps: int 
     path = Path(source).expanduser()
     if source and path.is_dir():
         _refuse_judge(judge, source)
-        return importlib.import_module(".alfworld", __package__).alfworld_tasks(path)
+        from .alfworld import alfworld_tasks
+
+        return alfworld_tasks(path, max_steps=max_steps) if max_steps else alfworld_tasks(path)
     if not (read := _READERS.get(path.suffix.lower())):
         hint = (
             " Did you mean sql-basics?" if difflib.get_close_matches(source.lower(), ["sql-basics"]) else ""
@@ -138,7 +139,9 @@ def _suite(
     if whole and "evaluation_info" in records[0].fields:
         _refuse_judge(judge, source)
         rows = {task_id: record.fields for task_id, record in _by_id(records).items()}
-        return importlib.import_module(".shell", __package__).shell_tasks(rows)
+        from .shell import shell_tasks
+
+        return shell_tasks(rows, max_steps=max_steps) if max_steps else shell_tasks(rows)
     if entries and not records:
         _refuse_judge(judge, source)
 

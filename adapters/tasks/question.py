@@ -56,8 +56,10 @@ class Question(msgspec.Struct, frozen=True):
 
     async def _users_verdict(self, judge: Judge, answer: str) -> float:
         try:
-            # In a thread, because a plain function may block. An async one only makes its coroutine there.
-            verdict: Any = await anyio.to_thread.run_sync(judge, self.text, self.reference, answer)
+            # A plain function may block. An async one only makes its coroutine in the thread, and trio
+            # lets that out only inside a container.
+            made = await anyio.to_thread.run_sync(lambda: [judge(self.text, self.reference, answer)])
+            verdict: Any = made[0]
             if inspect.isawaitable(verdict):
                 verdict = await verdict
             if hasattr(verdict, "__float__") and 0 <= float(verdict) <= 1:

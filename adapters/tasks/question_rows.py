@@ -12,7 +12,11 @@ from .question import Question
 from .records import Record, is_blank, plain_name, short_hash
 
 _GSM8K_ENDING = re.compile(r"^#### *(.+)\Z", re.MULTILINE)
-_TWO_READINGS = re.compile(r"[-+]?(\d+,\d+|[1-9]\d{0,2}(\.\d{3})+,\d+|[1-9]\d{0,2}\.\d{3})( ?[%€])?")
+# Where the decimal mark is a comma, spreadsheets save with semicolons or tabs. `3,5` may also be a list.
+_TWO_READINGS = {
+    ";": re.compile(r"[-+]?([\d.]+,\d+|[1-9]\d{0,2}\.\d{3})( ?[%€])?"),
+    "\t": re.compile(r"[-+]?[\d.]+,(\d{1,2}|\d{4,})( ?[%€])?"),
+}
 
 
 class QuestionReader:
@@ -67,9 +71,9 @@ def _required(record: Record, role: str) -> str:
 
 
 def _judge_for(record: Record, reference: str) -> Judge:
-    if record.decimal_comma and _TWO_READINGS.fullmatch(reference):
+    if (doubtful := _TWO_READINGS.get(record.delimiter)) and doubtful.fullmatch(reference):
         raise UsageError(
-            f"{record.place}: in a file with semicolons, the answer {reference!r} can be read in two ways. "
+            f"{record.place}: the answer {reference!r} can be read in two ways, as this file may have decimal commas. "
             "Write numbers with a decimal point and no thousands mark. To take answers as written, name a judge."
         )
     # With a leading zero it is a code or a date.

@@ -64,4 +64,4 @@ def _records(path: Path, lines: list[str], start: int, delimiter: str, header: l
             )
         # Files that were joined end to end repeat their header.
         if list(map(plain_name, cells[: len(header)])) != names:
-            yield Record(place, dict(zip(header, cells, strict=False)), decimal_comma=delimiter == ";")
+            yield Record(place, dict(zip(header, cells, strict=False)), delimiter=delimiter)

@@ -82,9 +82,9 @@ class _Document:
                 # A line that was cut short is only noticed on the next one.
                 one_a_line = self._path.suffix.lower() != ".json"
                 place = self._place(at if one_a_line else error.pos)
-                raise UsageError(
-                    f"{place}: this is not valid JSON: {error.msg.removesuffix(' at')}."
-                ) from None
+                near = self._text[max(error.pos - 20, 0) : error.pos + 20]
+                cause = error.msg.removesuffix(" at")
+                raise UsageError(f"{place}: this is not valid JSON, near {near!r}: {cause}.") from None
             except (ValueError, RecursionError) as error:
                 raise UsageError(f"{self._place(at)}: {error}.") from None
             yield at, value

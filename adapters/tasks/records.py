@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
@@ -39,8 +40,8 @@ class Record(msgspec.Struct, frozen=True):
     fields: Mapping[str, Any]
     key: str | None = None
     """Its key, where the file is an object from id to record."""
-    decimal_comma: bool = False
-    """Whether the file is of a kind that spreadsheets save where a comma is the decimal mark."""
+    delimiter: str = ""
+    """Of its file, if that is CSV."""
 
     def value(self, role: str) -> Any:
         """What the column with this role holds, under whichever of its names."""
@@ -90,7 +91,10 @@ def is_blank(value: object) -> bool:
 
 
 def clean(text: str) -> str:
-    return storable(text).replace("\0", "").replace("\r\n", "\n").strip()
+    """The same text, and so the same id, whichever program saved it."""
+    text = unicodedata.normalize("NFC", storable(text)).replace("\0", "").replace("\r\n", "\n")
+    # Between digits, a no-break space is a thousands mark.
+    return re.sub(r"(?<!\d)\xa0|\xa0(?!\d{3}\b)", " ", text).strip()
 
 
 _ROLES = {name: role for role, names in NAMES.items() for name in names}

@@ -28,7 +28,8 @@ _SECONDS = 60
 
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-_BARRED_FUNCTIONS = ("load_extension", "fts3_tokenizer", "random", "randomblob")
+# Chance would make a verdict vary, and `printf` can spend seconds in one step of the machine.
+_BARRED_FUNCTIONS = ("load_extension", "fts3_tokenizer", "random", "randomblob", "printf", "format")
 
 
 class Table(msgspec.Struct, frozen=True):
