@@ -1,0 +1,68 @@
+"""all-MiniLM-L6-v2 on onnxruntime. Everything here blocks, the import included, so it belongs in a thread."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+# onnxruntime reads this once, as it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer, Truncation
+
+from ...core.errors import UsageError
+from .hub import Progress, hub_file
+from .wire import well_formed
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MAX_TOKENS = 256
+# Far more than MAX_TOKENS of any ordinary text, and little enough to tokenize at once.
+_MAX_CHARACTERS = 32 * MAX_TOKENS
+_OTHERWISE = "name a server's embedding model with --embed-model"
+
+
+class MiniLM:
+    def __init__(self, progress: Progress) -> None:
+        # The quantized weights are faster, but their scales depend on the whole batch.
+        vocabulary, weights = _fetch("tokenizer.json", progress), _fetch("onnx/model.onnx", progress)
+        runtime: Any = onnxruntime
+        options = runtime.SessionOptions()
+        # With one thread there is no pool to spin while other processes want the cores.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            tokenizer = Tokenizer.from_file(vocabulary)
+            tokenizer.padding = None
+            tokenizer.truncation = Truncation(MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = runtime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors have no base class of their own.
+            raise UsageError(
+                f"Cannot load {REPOSITORY} ({type(error).__name__}). "
+                f"Delete {vocabulary.parents[2]}, and it will be downloaded again."
+            ) from None
+        # The first run allocates, which the first caller should not wait for.
+        self.encode([""])
+
+    def encode(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
+        """A unit vector for each text, and the number of tokens read."""
+        rows = [self._tokenizer.encode(well_formed(text[:_MAX_CHARACTERS])).ids for text in texts]
+        ids = np.zeros((len(rows), max(map(len, rows))), np.int64)
+        mask = np.zeros_like(ids)
+        for index, row in enumerate(rows):
+            ids[index, : len(row)] = row
+            mask[index, : len(row)] = 1
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        (states,) = self._session.run(None, inputs)
+        # Scaled to unit length, the sum over tokens is the same as their mean.
+        pooled = np.stack([states[index, : len(row)].sum(axis=0) for index, row in enumerate(rows)])
+        pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)
+        return pooled.tolist(), sum(map(len, rows))
+
+
+def _fetch(file: str, progress: Progress) -> Path:
+    if path := hub_file(REPOSITORY, file, progress, _OTHERWISE):
+        return path
+    raise UsageError(f"{REPOSITORY} has no file {file}. Check HF_ENDPOINT, or {_OTHERWISE}.")
