@@ -1,7 +1,10 @@
-"""A chat endpoint for tests and benchmarks: real HTTP on 127.0.0.1, answered by a function."""
+"""A model endpoint for tests and benchmarks: real HTTP on 127.0.0.1, answered by a function."""
 
 import asyncio
+import hashlib
 import json
+import math
+import re
 import socket
 import struct
 import threading
@@ -29,6 +32,30 @@ def _completion(content: str | None, request_bytes: int) -> Response:
     choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
     usage = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
     return Response(200, {"object": "chat.completion", "choices": [choice], "usage": usage})
+
+
+def bag_of_words(text: str) -> list[float]:
+    """A unit vector of 64 numbers, near to those of texts that share its words."""
+    vector = [0.0] * 64
+    for word in re.findall(r"\w+", text.casefold()) or [""]:
+        # Each word moves every number, so that no two words collide outright.
+        for index, byte in enumerate(hashlib.blake2b(word.encode()).digest()):
+            vector[index] += byte - 127.5
+    length = math.hypot(*vector)
+    return [value / length for value in vector]
+
+
+def _embeddings(
+    embed: Callable[[str], list[float] | Response], texts: str | list[str], size: int
+) -> Response:
+    data: list[object] = []
+    for index, text in enumerate([texts] if isinstance(texts, str) else texts):
+        vector = embed(text)
+        if isinstance(vector, Response):
+            return vector
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    usage = {"prompt_tokens": size // 4, "total_tokens": size // 4}
+    return Response(200, {"object": "list", "data": data, "usage": usage})
 
 
 def _error(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -68,6 +95,9 @@ class LoopbackEndpoint:
     from 0 for each key. All three can be replaced at any time. They run on the server's one thread, so
     they need no lock and must not block. If one raises, the client gets a 400 and the `with` block
     raises that exception as it ends.
+
+    It also serves `/v1/embeddings`, with the same latency and faults. The attribute `embed(text)` gives
+    each vector, or a whole `Response`.
     """
 
     def __init__(
@@ -81,10 +111,13 @@ class LoopbackEndpoint:
         self.respond = respond
         self.latency = latency
         self.fault = fault
+        self.embed: Callable[[str], list[float] | Response] = bag_of_words
         self.keep_bodies = keep_bodies
         self.url = ""
         self.calls: list[str] = []
-        """The key of every request received, in order."""
+        """The key of every chat request received, in order."""
+        self.embedding_calls: list[str] = []
+        """The key of every embeddings request received, in order."""
         self.answered: list[str] = []
         """The key of every request that got a completion made from the text that `respond` gave."""
         self.bodies: list[dict[str, Any]] = []
@@ -135,6 +168,7 @@ class LoopbackEndpoint:
         def __init__(self, endpoint: "LoopbackEndpoint") -> None:
             self._endpoint = endpoint
             self._buffer = b""
+            self._embedding = False
             self._received_at: float | None = None
 
         def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -161,7 +195,7 @@ class LoopbackEndpoint:
 
         def _receive(self, head: bytes, content: bytes) -> None:
             if not head.startswith(b"POST "):
-                self._send(_error(404, "not_found", "This endpoint serves only chat completions."))
+                self._send(_error(404, "not_found", "This endpoint serves only chat and embeddings."))
                 return
             endpoint = self._endpoint
             key = _header(head, b"x-afterplay-call").decode()
@@ -173,7 +207,8 @@ class LoopbackEndpoint:
             if endpoint.keep_bodies:
                 endpoint.bodies.append(body)
                 endpoint.heads.append(head.decode("latin-1"))
-            endpoint.calls.append(key)
+            self._embedding = head.split(b" ", 2)[1].partition(b"?")[0].endswith(b"/embeddings")
+            (endpoint.embedding_calls if self._embedding else endpoint.calls).append(key)
             attempt = endpoint._attempts[key]
             endpoint._attempts[key] = attempt + 1
             fault_of, latency_of = endpoint.fault, endpoint.latency
@@ -194,6 +229,9 @@ class LoopbackEndpoint:
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 self._settle()
                 self._transport.abort()
+                return
+            if self._embedding and not fault:
+                self._send(_embeddings(self._endpoint.embed, body["input"], size))
                 return
             response = _FAULTS[fault] if fault else self._endpoint.respond(body, key)
             if isinstance(response, str):

@@ -19,9 +19,10 @@ from ...core.model import AttemptFailed, Model
 from ...events.calls import Reply, Request, Usage
 from ...events.endpoints import Endpoint
 from . import engine, wire
-from .chat import FREE, ChatModel
+from .chat import ChatModel
 from .choices import Odds, Token, choices_in, grammar_of
 from .providers import Route
+from .served import FREE
 from .sources import Source, source_of
 
 DEFAULT_CONTEXT = 8192

@@ -1,13 +1,20 @@
 """Check and open the embedding model that a run or a memory names."""
 
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
 
 from ...core.embedder import Embedder
 from ...core.errors import UsageError
 from ...events.endpoints import Endpoint
 from .hub import Progress
+from .local_embedder import LocalEmbedder, load_minilm
 from .providers import provider_of, route_to
+
+if TYPE_CHECKING:
+    from .remote_embedder import RemoteEmbedder
 
 __all__ = ["check_embedder", "open_embedder", "thresholds"]
 
@@ -45,6 +52,15 @@ def check_embedder(endpoint: Endpoint) -> None:
 async def open_embedder(endpoint: Endpoint, on_download: Progress | None = None) -> AsyncGenerator[Embedder]:
     """`on_download(label, done, total)` is called on the event loop with counts of bytes."""
     check_embedder(endpoint)
-    from .local_embedder import LocalEmbedder, load_minilm
+    if endpoint.name == "local":
+        yield LocalEmbedder(await load_minilm(on_download), *thresholds(endpoint))
+        return
 
-    yield LocalEmbedder(await load_minilm(on_download), *thresholds(endpoint))
+    def connect() -> "RemoteEmbedder":
+        from .remote_embedder import RemoteEmbedder
+
+        return RemoteEmbedder(endpoint, route_to(endpoint), *thresholds(endpoint))
+
+    # The table of prices and the certificates take too long to load on the event loop.
+    async with aclosing(await to_thread.run_sync(connect)) as embedder:
+        yield embedder

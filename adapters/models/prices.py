@@ -75,7 +75,13 @@ class Tariff:
         # The schema can go twice: as response_format, and in the prompt.
         read = _PER_REQUEST + 2 * _size(request.schema or "")
         read += sum(_PER_MESSAGE + _size(message.content) for message in request.messages)
-        return (read * self._top_input + request.max_tokens * self._top_output) / 1e6 + self._top_per_call
+        return self.most_for(read, request.max_tokens)
+
+    def most_for(self, read: int, written: int) -> float | None:
+        """The cost of so many tokens at the highest rates."""
+        if not self._tiers:
+            return None
+        return (read * self._top_input + written * self._top_output) / 1e6 + self._top_per_call
 
 
 def tariff_for(endpoint: Endpoint, route: Route) -> Tariff:

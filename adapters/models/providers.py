@@ -116,5 +116,5 @@ def _checked(url: str, source: str) -> str:
         raise UsageError(
             f"{source} holds a user name or password. Remove it, and put the key in its variable."
         )
-    path = parsed.path.rstrip("/").removesuffix("/chat/completions")
+    path = parsed.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
     return str(parsed.copy_with(path=path, fragment=None))

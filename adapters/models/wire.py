@@ -1,7 +1,7 @@
-"""The JSON of a chat completion, as far as we read it. Servers leave out, or send null for, any field."""
+"""The JSON of completions and embeddings, as far as we read it. Servers leave out, or null, any field."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -51,7 +51,18 @@ class Completion(msgspec.Struct):
     error: object = None
 
 
-_COMPLETION = msgspec.json.Decoder(Completion, strict=False)
+class Embedding(msgspec.Struct):
+    embedding: list[float] | None = None
+    index: int | None = None
+
+
+class Embeddings(msgspec.Struct):
+    data: list[Embedding] | None = None
+    usage: Tokens | None = None
+    error: object = None
+
+
+_Body = TypeVar("_Body", Completion, Embeddings)
 
 
 def encode(body: dict[str, Any]) -> bytes:
@@ -69,12 +80,12 @@ def decode(content: bytes) -> Any:
         return None
 
 
-def decode_completion(content: bytes) -> Completion | None:
+def decode_as(shape: type[_Body], content: bytes) -> _Body | None:
     try:
-        return _COMPLETION.decode(content)
+        return msgspec.json.decode(content, type=shape, strict=False)
     except (ValueError, RecursionError):
         try:
-            return msgspec.convert(decode(content), Completion, strict=False)
+            return msgspec.convert(decode(content), shape, strict=False)
         except ValueError:
             return None
 
