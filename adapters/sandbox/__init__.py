@@ -1,0 +1,1 @@
+"""Sandboxes for model-written commands: bubblewrap, or else Docker or Podman."""
