@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ._version import VERSION
 
 if TYPE_CHECKING:
+    from . import blocking as blocking
     from .api import *  # noqa: F403
 else:
     from .api import __all__, __getattr__  # noqa: F401

@@ -12,14 +12,17 @@ import msgspec
 from ._games import GAME_OPTIONS
 from ._options import Options
 from ._running import UNPRICED_MAX_CALLS, OnDownload, opened
+from ._tasks import TASK_OPTIONS
 from ._version import VERSION
 from .adapters.games.loading import load_game
+from .adapters.sandbox.choosing import describe_sandbox
 from .core.errors import AfterplayError
 from .core.memo.play import RANDOM, SELF
 from .core.model import AttemptFailed, Model
 from .core.replies import Unusable, parse, schema_text
 from .core.summary import Check
 from .events.calls import Message, Request
+from .events.settings import TaskSettings
 from .storage.home import PathLike, home_folder
 
 
@@ -30,13 +33,13 @@ class _Answer(msgspec.Struct):
 async def doctor(
     *, config: PathLike | None = None, on_download: OnDownload | None = None, **settings: Any
 ) -> list[Check]:
-    """Check the home folder, the games, and each model that `settings` name, with one short call to each."""
-    options = Options(config, settings, GAME_OPTIONS)
+    """Check the home folder, the games, the sandbox, and with one short call each, the models that are named."""
+    options = Options(config, settings, GAME_OPTIONS | TASK_OPTIONS)
     versions = f"{VERSION}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
-    checks = [Check("afterplay", True, versions), _home(options.common.home), _games()]
-    named = dict.fromkeys([*options.roles().values(), *options.opponents()])
+    checks = [Check("afterplay", True, versions), _home(options.common.home), _games(), _sandbox()]
+    named = dict.fromkeys([*options.roles(TaskSettings).values(), *options.opponents()])
     names = [name for name in named if name not in (RANDOM, SELF)]
-    operations = options.operations(names, None)
+    operations = options.operations(names)
     for name in names:
         try:
             alone = {key: value for key, value in operations.endpoints.items() if key == name}
@@ -44,7 +47,7 @@ async def doctor(
                 msgspec.structs.replace(operations, endpoints=alone), options, on_download
             ) as models:
                 checks.append(
-                    Check(name, True, await _ask(models[name], options.sampling(name, 1024).max_tokens))
+                    Check(name, True, await _ask(models.chat[name], options.sampling(name, 1024).max_tokens))
                 )
         except (AfterplayError, Unusable) as error:
             checks.append(Check(name, False, str(error)))
@@ -74,6 +77,14 @@ def _games() -> Check:
     except (AfterplayError, ImportError) as error:
         return Check("games", False, str(error))
     return Check("games", True, f"KuhnPoker-v0 deals ({game.version})")
+
+
+def _sandbox() -> Check:
+    """Only shell tasks need one, so its absence is no failure."""
+    try:
+        return Check("sandbox", True, describe_sandbox())
+    except AfterplayError as error:
+        return Check("sandbox", True, f"Shell tasks will be refused; all else works. {error}")
 
 
 async def _ask(model: Model, max_tokens: int) -> str:

@@ -1,21 +1,22 @@
 """`learn game` and `eval game`: from a user's options to a run's first event."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ._inspection import export_context
-from ._options import Options
+from ._learned import export_context
+from ._options import Options, absolute
 from ._running import OnDownload, OnProgress, start
+from ._sources import OtherVersion, Sources
 from .actors.memo.run import GameStarted, run_games
+from .actors.runtime import Behaviour
 from .adapters.context_file import read_context
-from .adapters.games.loading import load_game
+from .adapters.games.loading import load_game, names_code
 from .core.errors import UsageError
 from .core.game import Game
 from .core.memo.play import RANDOM, SELF
 from .core.memo.presets import PRESETS, REVISION
 from .core.memo.templates import TEMPLATES
-from .core.options import convert, refuse_unknown
+from .core.options import convert
 from .core.summary import Summary
 from .events.memo import Context, EvaluationStarted, Insight, LearningStarted
 from .events.settings import MemoSettings, PlaySettings
@@ -53,6 +54,7 @@ async def learn_game(
         seed=options.common.seed,
         revision=REVISION,
         templates=templates,
+        caveats=tuple(getattr(loaded, "caveats", ())),
         game=loaded.name,
         game_version=loaded.version,
         context=context,
@@ -90,6 +92,7 @@ async def evaluate_game(
         seed=options.common.seed,
         revision=REVISION,
         templates=templates,
+        caveats=tuple(getattr(loaded, "caveats", ())),
         game=loaded.name,
         game_version=loaded.version,
         context=_context(source, templates)[0],
@@ -106,32 +109,27 @@ async def _start(
     on_progress: OnProgress | None,
     on_download: OnDownload | None,
 ) -> Summary:
-    source = given if isinstance(given, str) else None
-    file, _, attribute = (source or "").rpartition(":")
-    if file.endswith(".py"):
-        source = f"{Path(file).expanduser().resolve()}:{attribute}"  # noqa: ASYNC240
+    sources = {"game": absolute(given)}
     return await start(
-        started, lambda actor: run_games(actor, started, game), source, options, on_progress, on_download
+        started, lambda actor: run_games(actor, started, game), sources, options, on_progress, on_download
     )
 
 
 def _context(source: Any, templates: Mapping[str, str]) -> tuple[Context | None, tuple[Insight, ...]]:
-    return (None, ()) if source is None else read_context(source).unpack(templates["prompt"])
+    if source is None:
+        return None, ()
+    if (file := read_context(source)).memories:
+        raise UsageError("This context holds memories of tasks, which a game cannot use.")
+    return file.unpack(templates["prompt"])
 
 
 def _settings(shape: type[S], options: Options, game: Game) -> S:
     given = options.pick(shape)
-    named = {role: name for role, name in options.roles().items() if role in shape.__struct_fields__}
-    preset = str(given.get("preset", "quick" if options.is_embedded(named["model"]) else "standard"))
-    refuse_unknown([preset], PRESETS, "a preset")
+    named = options.roles(shape)
+    preset = options.preset(named["model"], PRESETS)
     opponents = _opponents(options.opponents(), preset, game)
-    rivals = [name for name in opponents if name not in (RANDOM, SELF)]
-    # A small model that rambles is better cut off than waited for.
-    embedded_tokens = 160 if preset == "quick" else 1024
-    sampling = {
-        name: options.sampling(name, embedded_tokens if options.is_embedded(name) else 4096)
-        for name in (*named.values(), *rivals)
-    }
+    models = [*named.values(), *(name for name in opponents if name not in (RANDOM, SELF))]
+    sampling = {name: options.sampling(name, 160 if preset == "quick" else 1024) for name in models}
     fixed = {"preset": preset, "opponents": opponents, "sampling": sampling}
     return convert(PRESETS[preset] | given | named | fixed, shape)
 
@@ -145,3 +143,14 @@ def _opponents(names: list[str], preset: str, game: Game) -> list[str]:
             f"{game.name} does not list its legal moves, so `random` cannot play it. Use `self`."
         )
     return names
+
+
+def game_behaviour(started: GameStarted, sources: Sources) -> Behaviour:
+    """A recorded run's actors. Games are played again in a replay too."""
+    source = sources.take("game", lambda name: not names_code(name), started.game)
+    game: Game = load_game(source) if isinstance(source, str) else source
+    if (game.name, game.version) != (started.game, started.game_version):
+        raise OtherVersion(
+            f"It played {started.game} version {started.game_version}, and this is {game.name} version {game.version}."
+        )
+    return lambda actor: run_games(actor, started, game)

@@ -2,22 +2,17 @@
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
-import msgspec
 from msgspec.structs import asdict
 
-from .adapters.context_file import ContextFile
-from .core.errors import AfterplayError, CheckFailed, Damaged, UsageError
+from .core.errors import AfterplayError, CheckFailed, Damaged
 from .core.options import refuse_unknown
-from .core.summary import Divergence, Entry, Listing, Summary, Tokens, Verified
-from .events.base import EVENT_TYPES, Record
-from .events.calls import CallAnswered
-from .events.memo import LearningStarted
+from .core.summary import Divergence, Listing, Summary, Tokens, Verified
+from .events.base import EVENT_TYPES, Record, type_names
 from .events.operations import SessionEnded
+from .events.romerl import MemoryOpened
 from .events.runs import EpisodeEnded, EpisodeVoided
-from .projections.memo import Learned, teaches
+from .events.tasks import EpochEnded, TasksStarted
 from .projections.spend import Spend
 from .storage import verification
 from .storage.home import PathLike, find_log, logs_in
@@ -41,7 +36,7 @@ def _listing(reader: Reader) -> Listing:
     running = is_written(reader.path)
     started, finished = reader.ends()
     reason = None
-    if not finished and not running:
+    if not finished and not running and not isinstance(started, MemoryOpened):
         last = next(reader.records(after=reader.seq - 1)).event
         reason = last.reason if isinstance(last, SessionEnded) else "Its process ended without warning."
     return Listing(
@@ -65,10 +60,17 @@ def iso_time(microseconds: int) -> str:
 def summarize(run: PathLike, *, home: PathLike | None = None) -> Summary:
     """A run's status, spend, digest and result."""
     with open_reader(find_log(run, home)) as reader:
-        spend = spend_of(reader)
+        spend, (started, _) = spend_of(reader), reader.ends()
+        epochs = (
+            reader.records(types=type_names(EpochEnded), stream="coach")
+            if isinstance(started, TasksStarted)
+            else ()
+        )
         return Summary(
             **asdict(_listing(reader)),
-            seed=reader.ends()[0].seed,
+            seed=started.seed,
+            caveats=started.caveats,
+            training=tuple(record.event for record in epochs if isinstance(record.event, EpochEnded)),
             digest=reader.digest(),
             head=reader.head,
             episodes=reader.count(EpisodeEnded),
@@ -82,7 +84,7 @@ def summarize(run: PathLike, *, home: PathLike | None = None) -> Summary:
 
 def spend_of(reader: Reader) -> Spend:
     spend = Spend()
-    for record in reader.records(types=[kind.__name__ for kind in Spend.EVENTS], texts=False):
+    for record in reader.records(types=type_names(*Spend.EVENTS), texts=False):
         spend.apply(record.event)
     return spend
 
@@ -117,47 +119,3 @@ def read_events(
     refuse_unknown(types, EVENT_TYPES, "a type of event")
     with open_reader(find_log(run, home)) as reader:
         yield from reader.records(types=types, stream=stream and stream.rstrip("/"), after=after)
-
-
-def read_memory(run: PathLike, *, repeat: int = 1, home: PathLike | None = None) -> list[Entry]:
-    """What a run has learned so far: its best prompt, its insights and its situation notes."""
-    learned = _learned(find_log(run, home), repeat)
-    best = learned.best()
-    shown = best.context.insights
-    # A candidate keeps the wording that it was rated with, even if the bank has since moved on.
-    others = [insight for insight in learned.bank.entries.values() if insight not in shown]
-    return [
-        Entry(best.candidate, "prompt", best.context.prompt, True),
-        *(Entry(insight.id, insight.kind, insight.text, insight in shown) for insight in (*shown, *others)),
-        *(Entry(note.id, "note", f"{note.situation}: {note.action}", True) for note in best.context.notes),
-    ]
-
-
-def export_context(run: PathLike, *, repeat: int = 1, home: PathLike | None = None) -> dict[str, Any]:
-    """What a run has learned so far, as a context file holds it. Pass it as `context`, or save it as JSON."""
-    learned = _learned(find_log(run, home), repeat)
-    exported = ContextFile.of(learned.best().context, learned.bank.entries.values())
-    return msgspec.json.decode(msgspec.json.encode(exported))
-
-
-def _learned(path: Path, repeat: int) -> Learned:
-    with open_reader(path) as reader:
-        started, _ = reader.ends()
-        if not isinstance(started, LearningStarted):
-            raise UsageError(f"{path.stem} is a run of `{started.job}`, which learns nothing.")
-        if not 1 <= repeat <= started.settings.repeats:
-            raise UsageError(f"{path.stem} has no repeat {repeat}: it has {started.settings.repeats}.")
-        learned = Learned(started)
-        for record in reader.records(types=EVENT_TYPES.keys() - {CallAnswered.__name__}):
-            if teaches(record.stream, repeat):
-                learned.apply(record.stream, record.event)
-        return learned
-
-
-def rebuild(path: Path) -> None:
-    """Fold every projection of a run from its events."""
-    with open_reader(path) as reader:
-        spend_of(reader)
-        started, _ = reader.ends()
-    for repeat in range(started.settings.repeats if isinstance(started, LearningStarted) else 0):
-        _learned(path, repeat + 1)

@@ -1,6 +1,7 @@
 """One flat set of options, from a config file and from the caller, and the parts that every job shares."""
 
 import math
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -11,19 +12,23 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from .adapters.files import read_config
+from .adapters.models.embedding import thresholds
 from .adapters.models.opening import EMBEDDED_CONCURRENCY, provider_of
+from .core.embedder import Embedder
 from .core.errors import UsageError
 from .core.model import Model
 from .core.options import convert, refuse_unknown
 from .events.endpoints import Endpoint
 from .events.operations import Operations
-from .events.settings import Sampling
+from .events.settings import MemorySettings, Sampling
 from .storage.home import PathLike
 
 DEFAULT_MAX_COST = 10.0
 DEFAULT_CONCURRENCY = 16
 DEFAULT_ATTEMPTS = 12
+DEFAULT_MAX_TOKENS = 4096
 
+_EMBEDDER = ""
 _SECRET = re.compile(r"key|token|secret|sig|passw|auth|^code$", re.IGNORECASE)
 
 
@@ -50,6 +55,8 @@ class Options:
         """What the caller gives wins over the config file. None is the same as not given."""
         self.objects: dict[str, Model] = {}
         """The models that were given as Python objects, by name."""
+        self.embedder: Embedder | None = None
+        """Likewise."""
         self.values: dict[str, Any] = {}
         stored = (
             {key.replace("-", "_"): value for key, value in read_config(config).items()} if config else {}
@@ -71,10 +78,18 @@ class Options:
     def pick(self, shape: type[msgspec.Struct]) -> dict[str, Any]:
         return {key: value for key, value in self.values.items() if key in shape.__struct_fields__}
 
-    def roles(self) -> dict[str, str]:
-        """The name of `model` and of `reflect_model`."""
+    def roles(self, shape: type[msgspec.Struct]) -> dict[str, str]:
+        """The name of `model`, and of the other models in `shape`, which default to it."""
         model = self.model_name(self.values.get("model", "local"))
-        return {"model": model, "reflect_model": self.model_name(self.values.get("reflect_model", model))}
+        roles = [
+            role for role in ("model", "reflect_model", "judge_model") if role in shape.__struct_fields__
+        ]
+        return {role: self.model_name(self.values.get(role, model)) for role in roles}
+
+    def preset(self, model: str, presets: Collection[str]) -> str:
+        preset = str(self.values.get("preset", "quick" if self.is_embedded(model) else "standard"))
+        refuse_unknown([preset], presets, "a preset")
+        return preset
 
     def opponents(self) -> list[str]:
         given = self.values.get("opponents", [])
@@ -94,8 +109,12 @@ class Options:
     def is_embedded(self, name: str) -> bool:
         return name not in self.objects and provider_of(self._table(name).get("name", name)) == "local"
 
-    def sampling(self, name: str, max_tokens: int) -> Sampling:
-        values = {"max_tokens": max_tokens} | self.pick(Sampling) | self._table(name)
+    def sampling(self, name: str, embedded_tokens: int, temperature: object = 1.0) -> Sampling:
+        """A small model that rambles is better cut off than waited for, so its limit is lower."""
+        max_tokens = embedded_tokens if self.is_embedded(name) else DEFAULT_MAX_TOKENS
+        values = (
+            {"max_tokens": max_tokens, "temperature": temperature} | self.pick(Sampling) | self._table(name)
+        )
         return convert(values, Sampling, f"For {name}, ")
 
     def templates(self, defaults: Mapping[str, str]) -> dict[str, str]:
@@ -106,46 +125,70 @@ class Options:
         return {**defaults, **self.common.templates}
 
     def operations(
-        self, names: Sequence[str], source: str | None, earlier: Operations | None = None
+        self,
+        names: Sequence[str],
+        embedder: str | None = None,
+        sources: Mapping[str, str | None] = {},
+        earlier: Operations | None = None,
     ) -> Operations:
         """`names` are the run's models, the main one first. What is not given stays as it was `earlier`."""
-        endpoints = self._endpoints([name for name in names if name not in self.objects], earlier)
-        embedded = all(map(self.is_embedded, names))
         before = earlier or Operations(
-            concurrency=EMBEDDED_CONCURRENCY if embedded else DEFAULT_CONCURRENCY,
+            concurrency=EMBEDDED_CONCURRENCY if all(map(self.is_embedded, names)) else DEFAULT_CONCURRENCY,
             max_calls=None,
             max_cost=DEFAULT_MAX_COST,
             attempts=DEFAULT_ATTEMPTS,
             endpoints={},
-            source=None,
         )
-        given = {key: value for key, value in asdict(self.common).items() if value is not None}
-        operations = convert(asdict(before) | given | {"endpoints": {}, "source": source}, Operations)
-        max_cost = None if operations.max_cost == math.inf else operations.max_cost
-        return replace(operations, endpoints=endpoints, max_cost=max_cost)
-
-    def _table(self, name: str) -> dict[str, Any]:
-        return self.common.models.get(name, {})
-
-    def _endpoints(self, names: Sequence[str], earlier: Operations | None) -> dict[str, Endpoint]:
-        endpoints: dict[str, Endpoint] = {}
-        for name in names:
-            before = (earlier.endpoints if earlier else {}).get(name, Endpoint(name))
-            endpoints[name] = convert(asdict(before) | self._table(name), Endpoint, f"For {name}, ")
+        endpoints = {
+            name: self._endpoint(name, before.endpoints.get(name))
+            for name in names
+            if name not in self.objects
+        }
+        if embedder and not self.embedder:
+            # `local` names both the embedded model and the embedder, and its table is the model's.
+            endpoints[_EMBEDDER] = (
+                Endpoint("local") if embedder == "local" else self._endpoint(embedder, before.embedder)
+            )
         if self.common.base_url is not None and endpoints:
             for name in served_by_base_url(endpoints):
                 endpoints[name] = replace(endpoints[name], base_url=self.common.base_url)
         for endpoint in endpoints.values():
             _refuse_secret(endpoint.base_url or "")
-        return endpoints
+        given = {key: value for key, value in asdict(self.common).items() if value is not None}
+        operations = convert(asdict(replace(before, endpoints={}, embedder=None)) | given, Operations)
+        return replace(
+            operations,
+            embedder=endpoints.pop(_EMBEDDER, None),
+            endpoints=endpoints,
+            sources=dict(sources),
+            max_cost=None if operations.max_cost == math.inf else operations.max_cost,
+        )
+
+    def embedding(self) -> dict[str, Any]:
+        """The embedder's name and thresholds, as settings."""
+        given = self.values.get("embed_model", "local")
+        if hasattr(given, "embed"):
+            self.embedder = embedder = cast(Embedder, given)
+            name, (related, same) = embedder.name, (embedder.related, embedder.same)
+        else:
+            name = self.model_name(given)
+            related, same = thresholds(self._endpoint(name, None))
+        return {"related": related, "same": same} | self.pick(MemorySettings) | {"embed_model": name}
+
+    def _endpoint(self, name: str, before: Endpoint | None) -> Endpoint:
+        return convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")
+
+    def _table(self, name: str) -> dict[str, Any]:
+        return self.common.models.get(name, {})
 
 
 def served_by_base_url(endpoints: Mapping[str, Endpoint]) -> list[str]:
     """The main model, and those that share its server. A rival at another provider keeps its own URL."""
     main = next(iter(endpoints.values()))
     bare = [endpoint for endpoint in endpoints.values() if provider_of(endpoint.name) is None]
-    if provider_of(main.name) == "local" and bare:
-        main = bare[0]
+    if provider_of(main.name) == "local":
+        hosted = [each for each in endpoints.values() if provider_of(each.name) != "local"]
+        main = (*bare, *hosted, main)[0]
     return [
         name
         for name, endpoint in endpoints.items()
@@ -164,3 +207,14 @@ def _refuse_secret(url: str) -> None:
             "The base URL holds a password or a key, and URLs are written to the run's log."
             " Put the key in AFTERPLAY_API_KEY."
         )
+
+
+def absolute(source: object) -> str | None:
+    """A source as it is recorded: a file by its whole path, so that it is found from any folder."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    name = os.fspath(cast(str, source))
+    file, colon, attribute = name.rpartition(":")
+    if file.endswith(".py"):
+        return f"{Path(file).expanduser().resolve()}{colon}{attribute}"
+    return name

@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from anyio import to_thread
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 from ._inspection import spend_of, summarize
 from ._options import Options
 from ._version import VERSION
+from .actors.dispatch import Dispatcher
 from .actors.runtime import Behaviour, Runtime
 from .actors.session import Session
+from .adapters.models.embedding import check_embedder, open_embedder
 from .adapters.models.opening import check_endpoint, open_models
 from .adapters.seal import seal
 from .core.concurrency import plain_task_group
+from .core.embedder import Embedder
 from .core.errors import Stopped, UsageError
 from .core.model import Model
 from .core.summary import Progress, Summary
@@ -43,14 +47,13 @@ _SLOTS_PER_IDLE = 25
 async def start(
     started: RunStarted,
     behaviour: Behaviour,
-    source: str | None,
+    sources: Mapping[str, str | None],
     options: Options,
     on_progress: OnProgress | None,
     on_download: OnDownload | None,
 ) -> Summary:
-    operations = options.operations(started.models, source)
-    for endpoint in operations.endpoints.values():
-        check_endpoint(endpoint)
+    operations = options.operations(started.models, started.embedder, sources)
+    check_endpoints(operations)
     path = new_log_path(options.common.run_id, started.subject, options.common.home)
     with locked(path):
         if path.exists():
@@ -84,37 +87,54 @@ def locked(path: Path) -> Generator[None]:
         yield
 
 
+class Models(NamedTuple):
+    chat: Mapping[str, Model]
+    embedder: Embedder | None
+
+
+def check_endpoints(operations: Operations) -> None:
+    for endpoint in operations.endpoints.values():
+        check_endpoint(endpoint)
+    if operations.embedder:
+        check_embedder(operations.embedder)
+
+
 @asynccontextmanager
 async def opened(
     operations: Operations, options: Options, on_download: OnDownload | None
-) -> AsyncGenerator[dict[str, Model]]:
-    concurrency = operations.concurrency
-    async with open_models(operations.endpoints, concurrency=concurrency, on_download=on_download) as models:
-        yield models | options.objects
+) -> AsyncGenerator[Models]:
+    async with AsyncExitStack() as stack:
+        embedder, concurrency = options.embedder, operations.concurrency
+        if operations.embedder:
+            embedder = await stack.enter_async_context(open_embedder(operations.embedder, on_download))
+        chat = open_models(operations.endpoints, concurrency=concurrency, on_download=on_download)
+        yield Models(await stack.enter_async_context(chat) | options.objects, embedder)
+
+
+def capped(operations: Operations, models: Mapping[str, Model]) -> Operations:
+    """A cap on cost cannot bind a model without a price, so one on calls stands in."""
+    probe = Request((), max_tokens=1)
+    if operations.max_calls is None and any(model.cost_ceiling(probe) is None for model in models.values()):
+        return replace(operations, max_calls=UNPRICED_MAX_CALLS)
+    return operations
 
 
 async def go_live(
-    path: Path,
-    behaviour: Behaviour,
-    operations: Operations,
-    models: Mapping[str, Model],
-    on_progress: OnProgress | None,
+    path: Path, behaviour: Behaviour, operations: Operations, models: Models, on_progress: OnProgress | None
 ) -> None:
     """One session. The caller holds the lock."""
-    probe = Request((), max_tokens=1)
-    if operations.max_calls is None and any(model.cost_ceiling(probe) is None for model in models.values()):
-        operations = replace(operations, max_calls=UNPRICED_MAX_CALLS)
+    operations = capped(operations, models.chat)
     # The reader closes first, so that the writer can leave one whole file behind.
     async with open_writer(path, quorum=1 + operations.concurrency // _SLOTS_PER_IDLE) as writer:
         with open_reader(path) as reader:
             spend = await to_thread.run_sync(spend_of, reader)
-            session = Session(writer, operations, spend, reader.lengths().get(OPERATIONS, 0))
+            session = Session(writer, operations, spend, reader.length(OPERATIONS))
             begun = session.log(SessionStarted(operations, VERSION, seal(reader.origin()[1], operations)))
             reason: str | None = "It was interrupted."
             try:
                 await writer.committed(begun)
                 async with _reporting(reader, session, on_progress):
-                    finished = await Runtime(reader, session, models).run(behaviour)
+                    finished = await Runtime(reader, Dispatcher(session, *models)).run(behaviour)
                 reason = None if finished else session.stop_reason
             except Exception as error:
                 reason = session.stop_reason or repr(error)
@@ -130,7 +150,7 @@ async def _reporting(
     if on_progress is None:
         yield
         return
-    earlier, planned = reader.count(EpisodeEnded) + reader.count(EpisodeVoided), reader.ends()[0].planned
+    earlier, started = reader.count(EpisodeEnded) + reader.count(EpisodeVoided), reader.ends()[0]
 
     def report() -> None:
         on_progress(
@@ -138,7 +158,8 @@ async def _reporting(
                 run=reader.path.stem,
                 path=str(reader.path),
                 episodes=earlier + session.episodes,
-                planned=planned,
+                planned=started.planned,
+                caveats=started.caveats,
                 calls=session.spend.calls,
                 cost=session.spend.cost,
                 waiting=session.waiting,

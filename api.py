@@ -7,46 +7,67 @@ if TYPE_CHECKING:
     from ._doctor import doctor
     from ._following import Live, follow_events, live
     from ._games import evaluate_game, learn_game
-    from ._inspection import export_context, list_runs, read_events, read_memory, summarize, verify
+    from ._inspection import list_runs, read_events, summarize, verify
+    from ._learned import export_context, read_memory
+    from ._memory import Memory
+    from ._memory_opening import erase, open_memory
     from ._replaying import replay, resume
+    from ._tasks import evaluate_tasks, learn_tasks
     from .adapters.games.loading import load_game
+    from .adapters.sandbox.preparing import prepare_root
+    from .core.embedder import Embedder
     from .core.errors import AfterplayError, CheckFailed, Stopped, UsageError
     from .core.game import Game, Match, Step, Turn
     from .core.model import AttemptFailed, Model
-    from .core.summary import Progress, Summary
+    from .core.summary import Progress, Recall, Summary
+    from .core.task import Suite, Task, Unscorable
     from .events.base import Record
     from .events.calls import Reply, Request, Usage
     from .events.games import Move, Outcome
     from .events.runs import Result
+    from .events.tasks import Feedback, Opening
 
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {
     "._doctor": "doctor",
     "._following": "Live follow_events live",
     "._games": "evaluate_game learn_game",
-    "._inspection": "export_context list_runs read_events read_memory summarize verify",
+    "._inspection": "list_runs read_events summarize verify",
+    "._learned": "export_context read_memory",
+    "._memory": "Memory",
+    "._memory_opening": "erase open_memory",
     "._replaying": "replay resume",
+    "._tasks": "evaluate_tasks learn_tasks",
     ".adapters.games.loading": "load_game",
+    ".adapters.sandbox.preparing": "prepare_root",
+    ".core.embedder": "Embedder",
     ".core.errors": "AfterplayError CheckFailed Stopped UsageError",
     ".core.game": "Game Match Step Turn",
     ".core.model": "AttemptFailed Model",
-    ".core.summary": "Progress Summary",
+    ".core.summary": "Progress Recall Summary",
+    ".core.task": "Suite Task Unscorable",
     ".events.base": "Record",
     ".events.calls": "Reply Request Usage",
     ".events.games": "Move Outcome",
     ".events.runs": "Result",
+    ".events.tasks": "Feedback Opening",
 }
 
 __all__ = [
-    "AfterplayError", "AttemptFailed", "CheckFailed", "Game", "Live", "Match", "Model", "Move", "Outcome",
-    "Progress", "Record", "Reply", "Request", "Result", "Step", "Stopped", "Summary", "Turn", "Usage",
-    "UsageError", "doctor", "evaluate_game", "export_context", "follow_events", "learn_game",
-    "list_runs", "live", "load_game", "read_events", "read_memory", "replay", "resume", "summarize", "verify",
+    "AfterplayError", "AttemptFailed", "CheckFailed", "Embedder", "Feedback", "Game", "Live", "Match",
+    "Memory", "Model", "Move", "Opening", "Outcome", "Progress", "Recall", "Record", "Reply", "Request",
+    "Result", "Step", "Stopped", "Suite", "Summary", "Task", "Turn", "Unscorable", "Usage", "UsageError",
+    "doctor", "erase", "evaluate_game", "evaluate_tasks", "export_context", "follow_events", "learn_game",
+    "learn_tasks", "list_runs", "live", "load_game", "open_memory",
+    "prepare_root", "read_events", "read_memory", "replay",
+    "resume", "summarize", "verify",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("blocking", "testing"):
+            return import_module(f".{name}", __package__)
         for home, names in _HOMES.items():
             if name in names.split():
                 return getattr(import_module(home, __package__), name)

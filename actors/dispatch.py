@@ -1,21 +1,27 @@
 """Gets a model call answered: within the slots and the caps, on one retry budget, backing off together."""
 
+import hashlib
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import anyio
 from msgspec.structs import replace
 
+from ..core.embedder import Embedder
 from ..core.model import AttemptFailed, Model
 from ..events.base import storable
 from ..events.calls import CallAnswered, Request, Usage
 from ..events.operations import CallFailed
+from ..events.romerl import Embedded
 from .budget import Budget
 from .session import Session
 from .slots import Slots
+
+T = TypeVar("T")
 
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 4.0
@@ -23,32 +29,71 @@ _LONGEST_RATE_LIMIT_WAIT = 20.0
 _LONGEST_ASKED_WAIT = 300.0
 
 
-class Call(NamedTuple):
+class Place(NamedTuple):
+    """Where a call's answer will be recorded."""
+
     stream: str
     version: int
     key: str
+
+
+def place_of(seed: int, stream: str, version: int) -> Place:
+    return Place(stream, version, hashlib.sha256(f"{seed}/{stream}/{version}".encode()).hexdigest()[:16])
+
+
+class _Call(NamedTuple, Generic[T]):
+    place: Place
     model: str
-    request: Request
+    ceiling: float
+    attempt: Callable[[], Awaitable[tuple[T, Usage]]]
+
+    def charge(self, usage: Usage) -> float | None:
+        return self.ceiling if usage.cost is None and self.ceiling else None
 
 
 class Dispatcher:
-    def __init__(self, session: Session, models: Mapping[str, Model]) -> None:
+    """Its methods raise `Halted` to give up. The caller holds a slot, and appends the event before it awaits."""
+
+    def __init__(
+        self, session: Session, models: Mapping[str, Model], embedder: Embedder | None = None
+    ) -> None:
+        self.session = session
         self.slots = Slots(session.operations.concurrency)
-        self._session = session
-        self._models = models
+        self._models, self._embedder = models, embedder
         self._budget = Budget(session)
-        self._quiet_until = dict.fromkeys(models, -float("inf"))
+        self._quiet_until: dict[str, float] = {}
         self._jitter = Random()
 
-    async def answer(self, call: Call) -> CallAnswered:
-        """Or raise `Halted`. The caller holds a slot, and appends the event before it next awaits."""
-        session, budget = self._session, self._session.operations.attempts
+    async def complete(self, place: Place, name: str, request: Request) -> CallAnswered:
+        model = self._models[name]
+        call = _Call(
+            place, name, model.cost_ceiling(request) or 0.0, lambda: model.complete(request, place.key)
+        )
+        reply, usage = await self._answer(call)
+        return CallAnswered(
+            name, request, replace(reply, text=storable(reply.text)), usage, call.charge(usage)
+        )
+
+    async def embed(self, place: Place, name: str, texts: tuple[str, ...]) -> Embedded:
+        from ..core.vectors import quantize
+
+        embedder = self._embedder
+        assert embedder
+        call = _Call(
+            place, name, embedder.cost_ceiling(texts) or 0.0, lambda: embedder.embed(texts, place.key)
+        )
+        vectors, usage = await (self._answer(call) if embedder.remote else call.attempt())
+        spent = (usage, call.charge(usage)) if embedder.remote else (None, None)
+        return Embedded(name, texts, tuple(map(quantize, vectors)), *spent)
+
+    async def _answer(self, call: _Call[T]) -> tuple[T, Usage]:
+        session, budget = self.session, self.session.operations.attempts
         spent = 0
         while True:
-            while (quiet := self._quiet_until[call.model] - anyio.current_time()) > 0:
+            while (quiet := self._quiet_until.get(call.model, -math.inf) - anyio.current_time()) > 0:
                 await session.pause(quiet)
             try:
-                answered = await self._attempt(call)
+                answer = await self._attempt(call)
             except AttemptFailed as failure:
                 # A closed port says more than a 500 does, so it uses the budget up twice as fast.
                 spent += 2 if failure.kind == "unreachable" else 1
@@ -59,34 +104,26 @@ class Dispatcher:
                 await self._back_off(call.model, failure, spent)
             else:
                 session.waiting = None
-                return answered
+                return answer
 
-    async def _attempt(self, call: Call) -> CallAnswered:
-        model = self._models[call.model]
-        ceiling = model.cost_ceiling(call.request) or 0.0
-        await self._budget.hold(ceiling)
-
-        def charge(usage: Usage) -> float | None:
-            return ceiling if usage.cost is None and ceiling else None
-
-        def log(kind: str, message: str, usage: Usage) -> None:
-            event = CallFailed(call.stream, call.version, call.model, kind, message, usage, charge(usage))
-            self._session.log(event)
-
+    async def _attempt(self, call: _Call[T]) -> tuple[T, Usage]:
+        await self._budget.hold(call.ceiling)
         try:
-            reply, usage = await model.complete(call.request, call.key)
+            return await call.attempt()
         except AttemptFailed as failure:
-            self._session.waiting = str(failure)
-            log(failure.kind, str(failure), failure.usage)
-            _logger().info("call failed", model=call.model, stream=call.stream, reason=str(failure))
+            self.session.waiting = str(failure)
+            self._log(call, failure.kind, str(failure), failure.usage)
+            logger().info("call failed", model=call.model, stream=call.place.stream, reason=str(failure))
             raise
         except BaseException:
-            log("abandoned", "The run was interrupted with this call in flight.", Usage())
+            self._log(call, "abandoned", "The run was interrupted with this call in flight.", Usage())
             raise
         finally:
-            self._budget.release(ceiling)
-        reply = replace(reply, text=storable(reply.text))
-        return CallAnswered(call.model, call.request, reply, usage, charge(usage))
+            self._budget.release(call.ceiling)
+
+    def _log(self, call: _Call[T], kind: str, message: str, usage: Usage) -> None:
+        stream, version, _ = call.place
+        self.session.log(CallFailed(stream, version, call.model, kind, message, usage, call.charge(usage)))
 
     async def _back_off(self, model: str, failure: AttemptFailed, spent: int) -> None:
         if failure.kind == "adjusted":
@@ -96,17 +133,19 @@ class Dispatcher:
         wait *= self._jitter.uniform(0.5, 1)
         if (asked := failure.retry_after) is not None:
             if asked > _LONGEST_ASKED_WAIT:
-                raise self._session.stop(f"{model} asks for a wait of {asked / 60:.0f} minutes: {failure}")
+                raise self.session.stop(f"{model} asks for a wait of {asked / 60:.0f} minutes: {failure}")
             # A short wait that has already proved too short is no reason to burn the budget.
             wait = asked if spent <= 3 else max(asked, wait)
         if limited:
-            self._quiet_until[model] = max(self._quiet_until[model], anyio.current_time() + wait)
+            self._quiet_until[model] = max(
+                self._quiet_until.get(model, -math.inf), anyio.current_time() + wait
+            )
         else:
-            await self._session.pause(wait)
+            await self.session.pause(wait)
 
 
 @cache
-def _logger() -> Any:
+def logger() -> Any:
     """Bound to the standard `afterplay` logger, so that the host's structlog settings stay its own."""
     import structlog
 

@@ -15,8 +15,7 @@ and a replay halts the actor. A halt spreads to whoever waits for that actor. No
 such a wait, because the writer commits in order and so never keeps an event without its causes.
 """
 
-import hashlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
 from random import Random
@@ -29,15 +28,15 @@ from msgspec.structs import replace
 from ..core.concurrency import plain_task_group
 from ..core.difference import difference
 from ..core.errors import AfterplayError, Diverged
-from ..core.model import Model
 from ..events.base import Event, Record, storable
 from ..events.calls import CallAnswered, Message, Reply, Request
 from ..events.operations import OPERATIONS
+from ..events.romerl import Embedded
 from ..events.runs import ROOT
 from ..storage.reader import Reader
 from ..storage.texts import recent_texts
-from .dispatch import Call, Dispatcher
-from .session import Halted, Session
+from .dispatch import Dispatcher, Place, place_of
+from .session import Halted
 
 E = TypeVar("E", bound=Event)
 Args = TypeVarTuple("Args")
@@ -64,6 +63,7 @@ class Outbox:
     def __init__(self, stream: str) -> None:
         self.stream = stream
         self.events: list[Event] = []
+        self.calls = 0
         self.seq: int | None = None
         self.complete = False
         self.closed = anyio.Event()
@@ -79,6 +79,7 @@ class Actor:
         """The latest event that this actor has emitted or received: the cause of its next."""
         self._runtime, self._outbox, self._lane = runtime, outbox, lane
         self._recorded = runtime.recorded(self.stream)
+        self._upcoming = next(self._recorded, None)
         self._recent = recent_texts()
 
     @cached_property
@@ -95,23 +96,47 @@ class Actor:
 
     async def ask(self, model: str, request: Request) -> Reply:
         """A model's reply: from the log if it is there, else from the model and, first, into the log."""
+        self._outbox.calls += 1
         if not all(message.content.isascii() for message in request.messages):
             messages = tuple(Message(message.role, storable(message.content)) for message in request.messages)
             request = replace(request, messages=messages)
         if recorded := self._next(CallAnswered, {"model": model, "request": request}):
             return recorded.reply
-        session, dispatcher = self._runtime.live(self)
+        return (await self._call(lambda dispatcher, place: dispatcher.complete(place, model, request))).reply
+
+    async def embed(self, model: str, texts: tuple[str, ...]) -> tuple[str, ...]:
+        """The texts' vectors, recorded as a reply is."""
+        recorded = self._next(Embedded, {"model": model, "texts": texts})
+        return (
+            recorded or await self._call(lambda dispatcher, place: dispatcher.embed(place, model, texts))
+        ).vectors
+
+    async def _call(self, make: Callable[[Dispatcher, Place], Awaitable[E]]) -> E:
+        dispatcher = self._runtime.live(self)
         # The youngest goes first, so that episodes end together and leave no long tail of idle slots.
         await dispatcher.slots.acquire((self._lane, self.version))
         try:
-            answered = await dispatcher.answer(
-                Call(self.stream, self.version + 1, self._key(), model, request)
-            )
+            answered = await make(dispatcher, place_of(self._runtime.seed, self.stream, self.version + 1))
             # The slot is held until the reply is durable: a crash can lose only the calls in flight.
-            await session.writer.committed(self._append(answered))
+            await dispatcher.session.writer.committed(self._append(answered))
         finally:
             dispatcher.slots.release()
-        return answered.reply
+        return answered
+
+    async def effect(self, kind: type[E], perform: Callable[[], Awaitable[E]]) -> E:
+        """Anything else that cannot be recomputed, such as a command's output. A replay never performs it."""
+        if recorded := self._next(kind, {}):
+            return recorded
+        self._runtime.live(self).session.check()
+        event = await perform()
+        self._append(event)
+        return event
+
+    def take(self, wanted: Callable[[Event], bool]) -> Event | None:
+        """The next recorded event as it stands, if it is wanted: for a stream whose order came from outside."""
+        if self._upcoming is None or not wanted(event := self._upcoming.event):
+            return None
+        return self._next(type(event), {})
 
     def spawn(
         self,
@@ -132,16 +157,10 @@ class Actor:
         self.seq = outbox.seq
         return outbox.events
 
-    def _key(self) -> str:
-        return hashlib.sha256(f"{self._runtime.seed}/{self.stream}/{self.version + 1}".encode()).hexdigest()[
-            :16
-        ]
-
     def _next(self, kind: type[E], expected: Mapping[str, Any]) -> E | None:
         """The next recorded event, which must have these fields (or, under "", be this). None at the end."""
-        if self.version >= len(self._recorded):
+        if (record := self._upcoming) is None:
             return None
-        record = self._recorded[self.version]
         event = record.event
         if type(event) is not kind:
             raise self._runtime.diverge(record, f"the log has {record.type}, and the run {kind.__name__}")
@@ -150,27 +169,27 @@ class Actor:
             if found := difference(recorded, value, f"{record.type}.{field}".rstrip(".")):
                 raise self._runtime.diverge(record, found)
         self.version, self.seq = record.version, record.seq
+        self._upcoming = next(self._recorded, None)
         return event
 
     def _append(self, *events: Event) -> int:
-        session, _ = self._runtime.live(self)
+        session = self._runtime.live(self).session
         self.seq = session.append(self.stream, self.version + 1, events, self.seq, self._recent)
         self.version += len(events)
         return self.seq
 
 
 class Runtime:
-    """One pass over a run: a replay, or with a session and its models, a live run."""
+    """One pass over a run: a replay, or with a dispatcher, a live run."""
 
     _tasks: TaskGroup
 
-    def __init__(
-        self, reader: Reader, session: Session | None = None, models: Mapping[str, Model] | None = None
-    ) -> None:
+    def __init__(self, reader: Reader, dispatcher: Dispatcher | None = None) -> None:
         started, finished = reader.ends()
         self.seed = started.seed
         self._reader, self._finished = reader, finished is not None
-        self._live = (session, Dispatcher(session, models or {})) if session else None
+        self._live = dispatcher
+        session = dispatcher and dispatcher.session
         self._lengths = reader.lengths()
         self._lengths.pop(OPERATIONS, None)
         self._reached: dict[str, int] = {}
@@ -183,7 +202,7 @@ class Runtime:
         """Run the root actor, whose first event is already in the log. Returns whether it reached its end."""
 
         async def root(actor: Actor) -> None:
-            actor.version = actor.seq = 1
+            actor.take(lambda event: True)
             await behaviour(actor)
 
         async with plain_task_group() as self._tasks:
@@ -191,7 +210,7 @@ class Runtime:
         if not self._live:
             for stream, length in self._lengths.items():
                 if (reached := self._reached.get(stream, 0)) < length:
-                    record = self._reader.stream(stream)[reached]
+                    record = next(self.recorded(stream, reached))
                     self.diverge(record, f"the log has {record.type}, which the run no longer reaches")
         if self._faults:
             # Actors diverge in any order; all but the earliest in the log may be mere consequences.
@@ -230,22 +249,22 @@ class Runtime:
 
     async def _committed(self, seq: int | None) -> None:
         if self._live and seq:
-            await self._live[0].writer.committed(seq, hurry=False)
+            await self._live.session.writer.committed(seq, hurry=False)
 
     def _fail(self, actor: Actor, error: Exception) -> None:
         """An actor raised, most likely in a user's game. Calls in flight still get recorded."""
         if self._live:
-            self._live[0].stop(str(error) if isinstance(error, AfterplayError) else repr(error))
+            self._live.session.stop(str(error) if isinstance(error, AfterplayError) else repr(error))
             self._faults.append((len(self._faults), error))
-        elif unreached := self.recorded(actor.stream)[actor.version :]:
-            self.diverge(unreached[0], f"the log has {unreached[0].type}, and the run raised {error!r}")
+        elif unreached := next(self.recorded(actor.stream, actor.version), None):
+            self.diverge(unreached, f"the log has {unreached.type}, and the run raised {error!r}")
         elif self._finished:
             self._overrun(actor, f"the run raised {error!r}")
 
-    def recorded(self, stream: str) -> list[Record]:
-        return self._reader.stream(stream) if stream in self._lengths else []
+    def recorded(self, stream: str, after: int = 0) -> Iterator[Record]:
+        return self._reader.stream(stream, after) if stream in self._lengths else iter(())
 
-    def live(self, actor: Actor) -> tuple[Session, Dispatcher]:
+    def live(self, actor: Actor) -> Dispatcher:
         """What an actor needs to go past the end of its stream. A replay halts it there."""
         if self._live:
             return self._live
@@ -266,4 +285,4 @@ class Runtime:
         message = f"The run differs from its log at stream {stream}, version {version}: {what}."
         self._faults.append((seq, Diverged(message, stream, version)))
         if self._live:
-            self._live[0].stop(message)
+            self._live.session.stop(message)

@@ -1,6 +1,7 @@
 """One process's turn at a run: the live side of the runtime, which replay does without."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import anyio
 
@@ -9,10 +10,19 @@ from ..events.operations import OPERATIONS, Operations
 from ..events.runs import EpisodeEnded, EpisodeVoided
 from ..projections.spend import Spend
 from ..storage.texts import Recent, recent_texts
-from ..storage.writer import Writer
 
 _VOIDS_TOLERATED = 5
 _VOID_SHARE = 0.25
+
+
+class Journal(Protocol):
+    """Where a session's events go: see `storage.writer`."""
+
+    def append(
+        self, stream: str, version: int, events: Sequence[Event], cause: int | None, recent: Recent
+    ) -> int: ...
+
+    async def committed(self, seq: int, *, hurry: bool = True) -> None: ...
 
 
 class Halted(Exception):
@@ -20,7 +30,7 @@ class Halted(Exception):
 
 
 class Session:
-    def __init__(self, writer: Writer, operations: Operations, spend: Spend, logged: int) -> None:
+    def __init__(self, writer: Journal, operations: Operations, spend: Spend, logged: int) -> None:
         """`logged` is the length of the operations stream."""
         self.writer = writer
         self.operations = operations

@@ -12,6 +12,8 @@ from ..core.errors import UsageError
 from ..core.options import convert, refuse_unknown
 from ..events.base import storable
 from ..events.memo import Context, Draft, Insight, Note
+from ..events.romerl import Portable
+from ..events.settings import Policy
 from .files import read_text
 
 _BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
@@ -24,6 +26,9 @@ class ContextFile(msgspec.Struct, frozen=True):
     """The move to recommend, by situation."""
     bank: tuple[Draft, ...] = ()
     """Every insight that was kept, shown or not. Learning goes on from it."""
+    policy: Policy | None = None
+    memories: tuple[Portable, ...] = ()
+    """Of tasks, and the policy that kept them."""
 
     @classmethod
     def of(cls, context: Context, bank: Iterable[Insight]) -> "ContextFile":
@@ -33,6 +38,13 @@ class ContextFile(msgspec.Struct, frozen=True):
             {note.situation: note.action for note in context.notes},
             tuple(Draft(insight.kind, insight.text) for insight in bank),
         )
+
+    def document(self) -> dict[str, Any]:
+        """As JSON holds it. Beside the three usual keys, only those that say something."""
+        fields = msgspec.json.decode(msgspec.json.encode(self))
+        return {
+            key: value for key, value in fields.items() if value or key in ("prompt", "insights", "notes")
+        }
 
     def unpack(self, default_prompt: str) -> tuple[Context, tuple[Insight, ...]]:
         """The context, and a bank that includes its insights."""

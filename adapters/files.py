@@ -17,7 +17,10 @@ def read_text(path: str | os.PathLike[str]) -> str:
         line = error.object[: error.start].count(b"\n") + 1
         raise UsageError(f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from error
     if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text: it holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
+        line = text.partition("\0")[0].count("\n") + 1
+        raise UsageError(
+            f"{path}, line {line}, holds a NUL byte. Remove it, or if this is UTF-16, save as UTF-8."
+        )
     return text
 
 

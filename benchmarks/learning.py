@@ -47,8 +47,8 @@ async def once(job, game, name, home, **settings):
 
 
 def gain(result):
-    low, high = result.gain_ci95
-    return f"{result.baseline:.0%} → {result.score:.0%}, {100 * result.gain:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+    mean, low, high = (100 * value for value in (result.gain, *result.gain_ci95))
+    return f"{result.baseline:.0%} → {result.score:.0%}, {mean:+.0f} ({low:+.0f} to {high:+.0f})"
 
 
 def seconds(summary):

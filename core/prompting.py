@@ -23,8 +23,12 @@ class Prompter(msgspec.Struct, frozen=True):
     def request(
         self, model: str, system: str, user: str, *, schema: str | None = None, grammar: str | None = None
     ) -> Request:
+        return self.chat(model, (Message("system", system), Message("user", user)), schema, grammar)
+
+    def chat(
+        self, model: str, messages: tuple[Message, ...], schema: str | None = None, grammar: str | None = None
+    ) -> Request:
         sampling = self.sampling[model]
-        messages = (Message("system", system), Message("user", user))
         writing = self.writing_temperature if schema else None
         temperature = sampling.temperature if writing is None else writing
         return Request(messages, sampling.max_tokens, temperature, sampling.top_p, schema, grammar)

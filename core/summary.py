@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from ..events.runs import Result
+from ..events.tasks import EpochEnded
 
 Status = Literal["finished", "stopped", "running"]
 
@@ -43,6 +44,9 @@ class Summary(Listing, frozen=True, kw_only=True):
     tokens: Tokens
     cost: float | None
     """US dollars, or None if unknown."""
+    training: tuple[EpochEnded, ...] = ()
+    """Each epoch's metrics on the training tasks. `result` is always held out."""
+    caveats: tuple[str, ...] = ()
 
 
 class Progress(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,6 +59,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     cost: float | None
     waiting: str | None
     """The failure that calls are being retried after, until one is answered."""
+    caveats: tuple[str, ...]
 
 
 class Divergence(msgspec.Struct, frozen=True):
@@ -71,6 +76,8 @@ class Replayed(msgspec.Struct, frozen=True, kw_only=True):
     divergence: Divergence | None = None
     finished: bool = False
     """If not, the replay went as far as the log does."""
+    erased: int = 0
+    """The decisions that depended on erased text, and so were taken as recorded."""
     reason: str | None = None
     """Why an intact log could not be re-executed here."""
 
@@ -92,6 +99,33 @@ class Entry(msgspec.Struct, frozen=True):
     text: str
     shown: bool
     """It is part of the best context, rather than only in the bank."""
+    q: float | None = None
+    scope: str | None = None
+
+
+class Recollection(msgspec.Struct, frozen=True):
+    """One memory, as it was shown."""
+
+    id: str
+    """Of the recall that began its episode."""
+    text: str
+    q: float
+    coordinate: str
+    success: bool
+    similarity: float
+
+
+class Recall(msgspec.Struct, frozen=True):
+    id: str
+    """Give it to `record` and `feedback`, from any process, at any later time."""
+    prompt: str
+    """The entries, ready to be put before the task. Empty if there are none."""
+    entries: list[Recollection]
+
+
+class Erased(msgspec.Struct, frozen=True):
+    episodes: int
+    texts: int
 
 
 class Check(msgspec.Struct, frozen=True):

@@ -22,6 +22,11 @@ class Event(Value, frozen=True):
         EVENT_TYPES[cls.__name__] = cls
 
 
+def type_names(*kinds: type[Event]) -> list[str]:
+    """The types in the log of these classes and their subclasses."""
+    return [name for name, each in EVENT_TYPES.items() if issubclass(each, kinds)]
+
+
 class Record(msgspec.Struct, frozen=True):
     """An event and its place in the log."""
 

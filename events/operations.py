@@ -22,8 +22,9 @@ class Operations(Value, frozen=True, kw_only=True, omit_defaults=False):
     """The retry budget of one call."""
     endpoints: dict[str, Endpoint]
     """By model. One that was given as a Python object has none."""
-    source: str | None
-    """What the run's subject, such as its game, is loaded from. None if it was given as a Python object."""
+    embedder: Endpoint | None = None
+    sources: dict[str, str | None] = {}
+    """What the run's game, or its tasks and judge, are loaded from. None stands for a Python object."""
 
 
 class SessionStarted(Event, frozen=True):
@@ -59,3 +60,9 @@ class SessionEnded(Event, frozen=True):
 
     reason: Text | None = None
     """Why it stopped, if the run is not finished."""
+
+
+class TextsErased(Event, frozen=True):
+    """These texts were deleted on purpose. Any other that is missing is damage."""
+
+    hashes: tuple[str, ...]

@@ -7,6 +7,17 @@ from .base import Event, Text, Value
 ROOT = "run"
 
 
+def repeat_root(repeat: int) -> str:
+    """How the streams of a repeat begin. The first has no prefix, and so equals the run without repeats."""
+    return "" if repeat == 1 else f"repeat-{repeat}/"
+
+
+def teaches(stream: str, repeat: int) -> bool:
+    """Whether a stream belongs to the learning of this repeat, rather than to an evaluation or another."""
+    root = repeat_root(repeat)
+    return stream == f"{root}coach" or stream.startswith((f"{root}gen-", f"{root}epoch-"))
+
+
 class RunStarted(Event, frozen=True, kw_only=True):
     """The first event of a log, and all that its run depends on. Each learner records its own subclass."""
 
@@ -14,6 +25,8 @@ class RunStarted(Event, frozen=True, kw_only=True):
     revision: int
     """Of the learner's logic. Only the same revision can re-execute the run."""
     templates: dict[str, Text]
+    caveats: tuple[Text, ...] = ()
+    """What a reader of its results should know."""
 
     job: ClassVar[str]
     """The command that makes such a run."""
@@ -27,6 +40,10 @@ class RunStarted(Event, frozen=True, kw_only=True):
     def models(self) -> tuple[str, ...]:
         """Every model that the run calls, the one that learns first."""
         raise NotImplementedError
+
+    @property
+    def embedder(self) -> str | None:
+        return None
 
     @property
     def planned(self) -> int:
@@ -76,6 +93,8 @@ class Result(Value, frozen=True, kw_only=True, omit_defaults=False):
     arms: dict[str, Arm] = {}
     opponents: dict[str, "Result"] = {}
     """The same against each opponent, where there are several."""
+    domains: dict[str, "Result"] = {}
+    """The same for each domain of tasks, where there are several."""
     repeats: tuple["Result", ...] = ()
     """The same for each independent repeat, where there are several."""
     rse: float | None = None

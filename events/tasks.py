@@ -1,6 +1,11 @@
 """Tasks and their episodes."""
 
-from .base import Text, Value
+from typing import ClassVar
+
+from .base import Event, Text, Value
+from .romerl import Portable
+from .runs import RunStarted
+from .settings import TaskSettings
 
 
 class Opening(Value, frozen=True):
@@ -34,3 +39,108 @@ class Feedback(Value, frozen=True):
     judge: Judgement | None = None
     """In place of `reward`, when the episode is over and a model must grade it."""
     grammar: Text | None = None
+
+
+class Card(Value, frozen=True, array_like=True):
+    """What a run knows of a task before it opens it."""
+
+    id: str
+    text: Text
+    domain: str | None
+
+
+class TaskContext(Value, frozen=True):
+    """What a model is given beside its task."""
+
+    instructions: Text = ""
+    memories: tuple[Portable, ...] = ()
+
+
+class TasksStarted(RunStarted, frozen=True, kw_only=True):
+    """A run of `learn tasks`. `context` is where it starts."""
+
+    suite: str
+    train: tuple[Card, ...]
+    test: tuple[Card, ...]
+    context: TaskContext | None
+    settings: TaskSettings
+
+    job: ClassVar[str] = "learn tasks"
+
+    @property
+    def subject(self) -> str:
+        return self.suite
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.settings.sampling)
+
+    @property
+    def embedder(self) -> str | None:
+        return self.settings.embed_model if self.settings.policy != "none" else None
+
+    @property
+    def compares(self) -> bool:
+        return self.settings.policy != "none"
+
+    @property
+    def planned(self) -> int:
+        settings = self.settings
+        return settings.repeats * (settings.epochs * len(self.train) + (1 + self.compares) * len(self.test))
+
+
+class TaskEvaluationStarted(TasksStarted, frozen=True, kw_only=True):
+    """A run of `eval tasks`. `context` is what it compares with the model alone."""
+
+    job: ClassVar[str] = "eval tasks"
+
+    @property
+    def compares(self) -> bool:
+        return self.context is not None
+
+
+class TaskScheduled(Event, frozen=True):
+    episode: str
+    """The stream that it will be played in."""
+    task: str
+
+
+class TaskOpened(Event, frozen=True):
+    """What a task first showed, or why it could not be opened."""
+
+    opening: Opening | None
+    problem: Text | None = None
+
+
+class StepTaken(Event, frozen=True):
+    """What a task did with the reply before this event. With neither field, the episode starts again:
+    a crash cut it short, and its recorded steps did not give the same output twice."""
+
+    feedback: Feedback | None
+    problem: Text | None = None
+
+
+class EpochEnded(Event, frozen=True, kw_only=True, omit_defaults=False):
+    """A barrier, and the training metrics there. Those of Q are None for a policy without one."""
+
+    epoch: int
+    episodes: int
+    success: float | None
+    success_ci95: tuple[float, float] | None
+    cumulative_success: float
+    mean_steps: float | None
+    calls: int
+    memories: int
+    cold_q: float | None
+    feedback_density: float | None
+    q_correlation: float | None
+    occupancy: dict[str, int]
+    noise_updates: float | None
+    noise_share: float | None
+
+
+class ArmScored(Event, frozen=True):
+    """One arm of an evaluation: the reward of each held-out task, or None where it was voided."""
+
+    arm: str
+    rewards: tuple[float | None, ...]

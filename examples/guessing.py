@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 
-from afterplay.events.tasks import Feedback, Opening
+from afterplay import Feedback, Opening
 
 
 class Guessing:

@@ -7,17 +7,6 @@ from .experience import Experience
 from .ratings import Ratings
 
 
-def repeat_root(repeat: int) -> str:
-    """How the streams of a repeat begin. The first has no prefix, and so equals the run without repeats."""
-    return "" if repeat == 1 else f"repeat-{repeat}/"
-
-
-def teaches(stream: str, repeat: int) -> bool:
-    """Whether a stream belongs to the learning of this repeat, rather than to an evaluation or another."""
-    root = repeat_root(repeat)
-    return stream == f"{root}coach" or stream.startswith(f"{root}gen-")
-
-
 class Learned:
     def __init__(self, started: LearningStarted) -> None:
         self.start = started.context or Context(started.templates["prompt"])

@@ -1,12 +1,13 @@
 """What a run has spent."""
 
 from ..events.base import Event
-from ..events.calls import CallAnswered
+from ..events.calls import CallAnswered, Usage
 from ..events.operations import CallFailed, SessionEnded, SessionStarted, SpendReserved
+from ..events.romerl import Embedded
 
 
 class Spend:
-    EVENTS = (CallAnswered, CallFailed, SessionStarted, SpendReserved, SessionEnded)
+    EVENTS = (CallAnswered, Embedded, CallFailed, SessionStarted, SpendReserved, SessionEnded)
 
     def __init__(self) -> None:
         self.calls = 0
@@ -23,8 +24,12 @@ class Spend:
 
     def apply(self, event: Event) -> None:
         match event:
-            case CallAnswered() | CallFailed():
-                self._count(event)
+            case CallAnswered(usage=usage) | Embedded(usage=usage) if usage:
+                self._count(usage, event.charge, answered=True)
+                self.attempts += 1
+            case CallFailed():
+                self._count(event.usage, event.charge, answered=False)
+                self.attempts += event.kind != "unreachable"
             case SpendReserved():
                 self.reserved = event
             case SessionEnded():
@@ -36,11 +41,9 @@ class Spend:
             case _:
                 pass
 
-    def _count(self, event: CallAnswered | CallFailed) -> None:
-        usage, answered = event.usage, isinstance(event, CallAnswered)
+    def _count(self, usage: Usage, charge: float | None, *, answered: bool) -> None:
         self.calls += answered
-        self.attempts += isinstance(event, CallAnswered) or event.kind != "unreachable"
-        self.charged += usage.cost or event.charge or 0.0
+        self.charged += usage.cost or charge or 0.0
         if self.input is not None:
             self.input = None if answered and usage.input is None else self.input + (usage.input or 0)
         if self.output is not None:

@@ -15,6 +15,7 @@ from .texts import TextPacker, TextRow, recent_texts
 
 EventRow = tuple[int, str, int, str, int | None, str]
 """seq, stream, version, type, cause, body"""
+Statement = tuple[str, tuple[object, ...]]
 
 _ROWS_PER_INSERT = 64
 
@@ -23,15 +24,20 @@ class Appender:
     """The one writing connection. The caller holds the log's lock."""
 
     def __init__(self, path: Path) -> None:
-        self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self._turn = threading.Lock()
-        self._connection.executescript(
+        self.connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=8000000;"
         )
-        head = self._connection.execute("SELECT seq, time, hash FROM events ORDER BY seq DESC LIMIT 1")
-        self.seq, self._time, self._hash = head.fetchone() or (0, 0, "")
+        self.catch_up()
 
-    def commit(self, events: Sequence[EventRow], texts: Sequence[TextRow]) -> None:
+    def catch_up(self) -> None:
+        head = self.connection.execute("SELECT seq, time, hash FROM events ORDER BY seq DESC LIMIT 1")
+        self.seq, self._time, self._hash = next(iter(head.fetchall()), (0, 0, ""))
+
+    def commit(
+        self, events: Sequence[EventRow], texts: Sequence[TextRow], also: Sequence[Statement] = ()
+    ) -> None:
         """All of them or none."""
         with self._turn:
             now = max(time.time_ns() // 1000, self._time + 1)
@@ -40,10 +46,12 @@ class Appender:
             for seq, stream, version, kind, cause, body in events:
                 head = schema.link(head, seq, stream, version, kind, cause, now, body)
                 rows.append((seq, stream, version, kind, cause, now, body, head))
-            with self._connection:
-                self._connection.execute("BEGIN IMMEDIATE")
+            with self.connection:
+                self.connection.execute("BEGIN IMMEDIATE")
                 self._insert("OR IGNORE INTO texts (hash, scope, base, keep, text)", texts)
                 self._insert("INTO events", rows)
+                for statement in also:
+                    self.connection.execute(*statement)
             self.seq, self._time, self._hash = events[-1][0], now, head
 
     def _insert(self, target: str, rows: Sequence[tuple[object, ...]]) -> None:
@@ -51,14 +59,14 @@ class Appender:
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             some = rows[start : start + _ROWS_PER_INSERT]
             values = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            self._connection.execute(f"INSERT {target} VALUES {values}", [*chain.from_iterable(some)])
+            self.connection.execute(f"INSERT {target} VALUES {values}", [*chain.from_iterable(some)])
 
     def close(self) -> None:
         """Leave one whole file, which can be read without creating any other beside it."""
-        with self._turn, closing(self._connection), suppress(sqlite3.OperationalError):
+        with self._turn, closing(self.connection), suppress(sqlite3.OperationalError):
             # With a reader attached the second step fails, and the file stays in WAL mode, whole all the same.
-            self._connection.executescript(
-                "PRAGMA busy_timeout=500; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode=DELETE;"
+            self.connection.executescript(
+                "PRAGMA busy_timeout=100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode=DELETE;"
             )
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from ..core.errors import Damaged, UsageError
-from ..events.base import EVENT_TYPES, Event, Record
+from ..events.base import Event, Record, type_names
 from ..events.operations import OPERATIONS
 from ..events.runs import ROOT, RunFinished, RunStarted
 from . import codec, schema
@@ -61,11 +61,22 @@ class Reader:
                 yield self._record(row, texts)
             after = rows[-1][0]
 
-    def stream(self, name: str) -> list[Record]:
-        query = f"SELECT {_COLUMNS} FROM events WHERE stream = ? AND +seq <= ? ORDER BY version"
-        return [
-            self._record(row, True) for row in self.connection.execute(query, (name, self.seq)).fetchall()
-        ]
+    def stream(self, name: str, after: int = 0) -> Iterator[Record]:
+        """One stream's events after the version `after`."""
+        query = (
+            f"SELECT {_COLUMNS} FROM events WHERE stream = ? AND version > ? AND +seq <= ? ORDER BY version"
+        )
+        while True:
+            rows = self.connection.execute(f"{query} LIMIT {_PAGE}", (name, after, self.seq)).fetchall()
+            for row in rows:
+                yield self._record(row, True)
+            if len(rows) < _PAGE:
+                return
+            after = rows[-1][2]
+
+    def length(self, stream: str) -> int:
+        query = "SELECT max(version) FROM events WHERE stream = ?"
+        return self.connection.execute(query, (stream,)).fetchone()[0] or 0
 
     def _record(self, row: Any, texts: bool) -> Record:
         seq, stream, version, kind, cause, time, body = row
@@ -85,7 +96,7 @@ class Reader:
 
     def count(self, kind: type[Event]) -> int:
         """The number of events of this class and its subclasses."""
-        names = [name for name, each in EVENT_TYPES.items() if issubclass(each, kind)]
+        names = type_names(kind)
         query = f"SELECT count(*) FROM events WHERE seq <= ? AND type IN ({','.join('?' * len(names))})"
         return self.connection.execute(query, (self.seq, *names)).fetchone()[0]
 
@@ -96,13 +107,17 @@ class Reader:
         rows = self.connection.execute(f"{query} LIMIT 1", (stream, kind.__name__, self.seq)).fetchall()
         return cast(E, self._record(rows[0], True).event) if rows else None
 
+    def hash_at(self, seq: int) -> str | None:
+        found = self.connection.execute("SELECT hash FROM events WHERE seq = ?", (seq,)).fetchall()
+        return found[0][0] if found else None
+
     def origin(self) -> tuple[int, str]:
         """The time and the hash of the first event."""
         return self.connection.execute("SELECT time, hash FROM events ORDER BY seq LIMIT 1").fetchone()
 
     def ends(self) -> tuple[RunStarted, RunFinished | None]:
         """The event that started the run, and the one that finished it, if one did."""
-        root = self.stream(ROOT)
+        root = list(self.stream(ROOT))
         if not root or not isinstance(root[0].event, RunStarted):
             raise Damaged(f"{self.path} has lost its first event. Restore the file from a copy.", ROOT, 1)
         return root[0].event, root[-1].event if isinstance(root[-1].event, RunFinished) else None

@@ -10,7 +10,9 @@ FORMAT = 1
 PUBLIC = 0
 """The scope whose key is empty, so that equal texts have equal hashes in every file."""
 
-_GUARDS = """
+TEXTS_NO_DELETE = """
+CREATE TRIGGER texts_no_delete BEFORE DELETE ON texts BEGIN SELECT RAISE(ABORT, 'texts are immutable'); END;"""
+_GUARDS = f"""
 CREATE TRIGGER events_no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
 CREATE TRIGGER events_no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
 CREATE TRIGGER events_no_replace BEFORE INSERT ON events
@@ -18,7 +20,7 @@ WHEN NEW.seq BETWEEN 1 AND (SELECT max(seq) FROM events)
   OR EXISTS (SELECT 1 FROM events WHERE stream = NEW.stream AND version = NEW.version)
 BEGIN SELECT RAISE(ABORT, 'events are immutable'); END;
 CREATE TRIGGER texts_no_update BEFORE UPDATE ON texts BEGIN SELECT RAISE(ABORT, 'texts are immutable'); END;
-CREATE TRIGGER texts_no_delete BEFORE DELETE ON texts BEGIN SELECT RAISE(ABORT, 'texts are immutable'); END;
+{TEXTS_NO_DELETE}
 CREATE TRIGGER texts_once BEFORE INSERT ON texts
 WHEN EXISTS (SELECT 1 FROM texts WHERE hash = NEW.hash) OR EXISTS (SELECT 1 FROM texts WHERE id = NEW.id)
 BEGIN SELECT RAISE(IGNORE); END;

@@ -2,12 +2,18 @@
 
 import sqlite3
 from collections import deque
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from ..core.errors import Damaged
 from ..events.base import storable
+from ..events.operations import OPERATIONS, TextsErased
 from .schema import PUBLIC, text_hash
+
+ERASED = "[erased]"
 
 _HEAD = 64
 """Texts that share fewer characters than this are stored whole."""
@@ -91,6 +97,8 @@ class TextReader:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._erased: set[str] = set()
+        self._erasures = 0
         self.fetch = lru_cache(maxsize=2 * _REMEMBERED)(self._fetch)
 
     def _fetch(self, name: str) -> str:
@@ -100,4 +108,17 @@ class TextReader:
                 return text if base is None else self.fetch(base)[:keep] + text
             except (RecursionError, TypeError):
                 break
+        if self.was_erased(name):
+            return ERASED
         raise Damaged(f"Text {name} is missing from the log or unreadable. Restore the file from a copy.")
+
+    def was_erased(self, name: str) -> bool:
+        if name not in self._erased:
+            query = "SELECT version, body FROM events WHERE stream = ? AND version > ? AND type = ?"
+            for version, body in self._connection.execute(
+                query, (OPERATIONS, self._erasures, TextsErased.__name__)
+            ):
+                with suppress(msgspec.MsgspecError):  # a damaged list excuses nothing
+                    self._erased.update(msgspec.json.decode(body, type=TextsErased).hashes)
+                self._erasures = max(self._erasures, version)
+        return name in self._erased

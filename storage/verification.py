@@ -69,7 +69,7 @@ def _verify_events(reader: Reader, texts: dict[str, bool], head: str | None) -> 
             fault = "has been changed"
         else:
             for name in REFERENCE.findall(body):
-                if not texts.get(name):
+                if not texts.get(name) and not reader.texts.was_erased(name):
                     fault = (
                         f"has a text, {name}, that {'has been changed' if name in texts else 'is missing'}"
                     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from .. import AfterplayError, CheckFailed, Stopped, __version__
-from . import log_commands, run_commands
+from . import care_commands, log_commands, run_commands
 from .terminal import print_json, warn
 
 app = App(
@@ -19,8 +19,12 @@ app = App(
 )
 learn = App(name="learn", help="Learn a job, and measure the gain on held-out episodes.")
 learn.command(run_commands.learn_game, name="game")
+learn.command(run_commands.learn_tasks, name="tasks")
 evaluate = App(name="eval", help="Measure a context, or a model alone, on held-out episodes.")
 evaluate.command(run_commands.evaluate_game, name="game")
+evaluate.command(run_commands.evaluate_tasks, name="tasks")
+sandbox = App(name="sandbox", help="Where the commands that a model writes are run.")
+sandbox.command(care_commands.prepare)
 for command in (
     learn,
     evaluate,
@@ -33,6 +37,8 @@ for command in (
     log_commands.events,
     log_commands.memory,
     log_commands.export,
+    care_commands.erase,
+    sandbox,
 ):
     app.command(command)
 

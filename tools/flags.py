@@ -9,8 +9,11 @@ from cyclopts import Parameter
 from .. import UsageError
 
 Load = Annotated[
-    str | None, Parameter(help="The run's game, as `module:name`, if this user did not make the run.")
+    list[str] | None,
+    Parameter(help="For somebody else's run: its game, or its tasks, test tasks and judge, in that order."),
 ]
+Scope = Annotated[str | None, Parameter(help="Only this scope of a live memory.")]
+From = Annotated[str | None, Parameter(name="--from", help="The run whose context or memory to evaluate.")]
 Run = Annotated[str, Parameter(help="The name of a run, a unique prefix of it, or the path to its file.")]
 Repeat = Annotated[int, Parameter(help="Which repeat, of a run with several.")]
 
@@ -43,18 +46,14 @@ class Running:
     """Print every failed attempt on stderr."""
 
 
-@Parameter(name="*", group="Play")
+@Parameter(name="*", group="Job")
 @dataclass(frozen=True, kw_only=True)
-class Play:
+class Job:
     model: str | None = None
     """`local` (the default), `local:FILE.gguf`, `openai:NAME`, `openrouter:NAME`, `anthropic:NAME`,
     `gemini:NAME`, `ollama:NAME`, or a NAME at --base-url."""
     preset: str | None = None
     """`quick` (the default on the embedded model), `standard` (on others) or `paper`."""
-    opponents: Annotated[list[str] | None, Parameter(name="--opponent")] = None
-    """Whom to evaluate against: a model, `random`, or `self`. Repeatable."""
-    eval_games: int | None = None
-    """Held-out games for each opponent and each side of the comparison."""
     context: str | None = None
     """A context file: the JSON that `export` writes, or one insight a line."""
     repeats: int | None = None
@@ -63,6 +62,45 @@ class Play:
     """Default: 0."""
     run_id: str | None = None
     """The run's name."""
+
+
+@Parameter(name="*", group="Job")
+@dataclass(frozen=True, kw_only=True)
+class Play(Job):
+    opponents: Annotated[list[str] | None, Parameter(name="--opponent")] = None
+    """Whom to evaluate against: a model, `random`, or `self`. Repeatable."""
+    eval_games: int | None = None
+    """Held-out games for each opponent and each side of the comparison."""
+
+
+@Parameter(name="*", group="Job")
+@dataclass(frozen=True, kw_only=True)
+class Solving(Job):
+    judge: str | None = None
+    """How answers are graded: `exact`, `numeric`, `gaia`, `model` or `module:name`."""
+    judge_model: str | None = None
+    """The model for `--judge model`. Default: --model."""
+    embed_model: str | None = None
+    """`local` (the default: MiniLM in process), or a model at an embeddings endpoint."""
+    max_steps: int | None = None
+    """The most replies in an episode of SQL, shell or ALFWorld."""
+    test_limit: int | None = None
+    """Score a seeded sample of this many held-out tasks."""
+
+
+@Parameter(name="*", group="Learning")
+@dataclass(frozen=True, kw_only=True)
+class Remembering:
+    test: str | None = None
+    """The held-out tasks. Default: the suite's own, or a seeded 30%."""
+    epochs: int | None = None
+    """Passes over the training tasks."""
+    policy: str | None = None
+    """`romerl` (the default), or a baseline: `memrl`, `memp`, `rag` or `none`."""
+    reflect_model: str | None = None
+    """The model that distils episodes. Default: --model."""
+    train_limit: int | None = None
+    """Train on a seeded sample of this many tasks."""
 
 
 @Parameter(name="*", group="Learning")
@@ -88,7 +126,7 @@ class Learning:
     """Tell the player the best-supported move in its situation."""
 
 
-def settings(place: Place, running: Running, *groups: Play | Learning) -> dict[str, Any]:
+def settings(place: Place, running: Running, *groups: Job | Learning | Remembering) -> dict[str, Any]:
     """The keyword arguments of the Python call."""
     given = {key: value for group in (place, running, *groups) for key, value in asdict(group).items()}
     assignments = dict(map(_assignment, running.set or ()))

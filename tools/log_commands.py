@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from msgspec.structs import asdict
 
 from .. import api
-from .flags import Load, Place, Repeat, Run
+from .flags import Load, Place, Repeat, Run, Scope
 from .report import headline, print_entries, print_summary, program
 from .run_commands import until_signal
 from .terminal import json_text, one_line, print_json, say, table, warn, write_utf8
@@ -17,12 +17,14 @@ from .terminal import json_text, one_line, print_json, say, table, warn, write_u
 
 def replay(run: Run, /, *, load: Load = None, place: Place = Place()) -> int:
     """Run a recorded run again, offline, and prove that it is identical."""
-    replayed = until_signal(partial(api.replay, run, load=load, home=place.home))
+    replayed = until_signal(partial(api.replay, run, load=tuple(load or ()), home=place.home))
     if place.json:
         print_json(replayed)
     elif replayed.identical:
         extent = "" if replayed.finished else " as far as its log goes"
         say(f"{replayed.run} is identical{extent}: {replayed.events:,} events, digest {replayed.digest}")
+        if replayed.erased:
+            say(f"{replayed.erased:,} decisions depended on erased text, and were taken as recorded.")
     if not replayed.identical:
         warn(replayed.divergence.difference if replayed.divergence else str(replayed.reason))
     return 0 if replayed.identical else 1
@@ -112,13 +114,13 @@ def events(
         write_utf8("\n]}\n" if printed else '{"events": []}\n')
 
 
-def memory(run: Run, /, *, repeat: Repeat = 1, place: Place = Place()) -> None:
-    """What a run has learned: its best prompt, its insights and its situation notes."""
-    entries = api.read_memory(run, repeat=repeat, home=place.home)
+def memory(run: Run, /, *, scope: Scope = None, repeat: Repeat = 1, place: Place = Place()) -> None:
+    """What a run has learned: a game's prompt, insights and notes, or the memories of tasks."""
+    entries = api.read_memory(run, scope=scope, repeat=repeat, home=place.home)
     if place.json:
         print_json({"entries": entries})
         return
-    for heading, shown in (("Shown to the player", True), ("In the bank only", False)):
+    for heading, shown in (("In use", True), ("In the bank only", False)):
         if some := [entry for entry in entries if entry.shown == shown]:
             say(heading)
             print_entries(some)
@@ -131,11 +133,12 @@ def export(
     output: Annotated[
         Path | None, Parameter(name=["--output", "-o"], help="The file. Default: stdout.")
     ] = None,
+    scope: Scope = None,
     repeat: Repeat = 1,
     place: Place = Place(),
 ) -> None:
     """Write what a run has learned as a context file, for --context."""
-    context = api.export_context(run, repeat=repeat, home=place.home)
+    context = api.export_context(run, scope=scope, repeat=repeat, home=place.home)
     if output is not None:
         if output.suffix == ".db":
             raise api.UsageError(

@@ -32,6 +32,8 @@ class Display(ExitStack):
         self._show(label, done, total, f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
 
     def progress(self, progress: Progress) -> None:
+        for caveat in () if self.path else progress.caveats:
+            warn(f"Note: {caveat}")
         self.path = progress.path
         self._history.append((time.monotonic(), progress.episodes))
         (then, before), (now, episodes) = self._history[0], self._history[-1]

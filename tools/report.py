@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .. import api
 from ..core.summary import Entry
+from ..events.tasks import EpochEnded
 from .terminal import one_line, reference, say, table
 
 _SHOWN = 16
@@ -33,16 +34,20 @@ def print_summary(summary: api.Summary) -> None:
     say(f"{summary.run}: {summary.job} {summary.subject} with {summary.model}, {summary.status}")
     if summary.reason:
         say(summary.reason)
+    if summary.training:
+        _print_training(summary.training)
     if summary.result:
         say()
-        _print_result(summary.result)
-    learns = summary.job != "eval game"
+        _print_result(summary.result, str(summary.job).endswith("game"))
+    learns = not str(summary.job).startswith("eval")
     if learns:
         say("\nLearned" if summary.status == "finished" else "\nLearned so far")
         shown = [entry for entry in api.read_memory(summary.path) if entry.shown]
-        print_entries(shown[:_SHOWN], 150)
-        if len(shown) > _SHOWN:
-            say(f"  and {len(shown) - _SHOWN} more")
+        shown.sort(key=lambda entry: -(entry.q or 0))
+        most = _SHOWN if str(summary.job).endswith("game") else _SHOWN // 3
+        print_entries(shown[:most], 150)
+        if len(shown) > most:
+            say(f"  and {len(shown) - most:,} more")
     tokens = summary.tokens
     used = (
         "tokens unknown"
@@ -62,7 +67,11 @@ def print_summary(summary: api.Summary) -> None:
         ]
     )
     run = reference(summary.path)
-    steps = [(f"resume {run}", "go on from here")] if summary.status == "stopped" else []
+    steps = (
+        [(f"resume {run}", "go on from here")]
+        if summary.status == "stopped" and summary.job != "memory"
+        else []
+    )
     steps.append((f"replay {run}", "run it again offline, and prove it identical"))
     if learns:
         steps += [
@@ -74,29 +83,52 @@ def print_summary(summary: api.Summary) -> None:
 
 
 def print_entries(entries: Sequence[Entry], limit: int | None = None) -> None:
-    table([(entry.id, entry.kind, one_line(entry.text, limit)) for entry in entries], "  ")
+    def facts(entry: Entry) -> str:
+        return "  ".join(
+            filter(None, (entry.kind, None if entry.q is None else f"Q {entry.q:.2f}", entry.scope))
+        )
+
+    table([(entry.id, facts(entry), one_line(entry.text, limit)) for entry in entries], "  ")
 
 
-def _print_result(result: api.Result) -> None:
+def _print_training(epochs: Sequence[EpochEnded]) -> None:
+    def shown(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    say("\nOn the training tasks")
+    rows = [
+        (
+            *(str(each.epoch), shown(each.success, ".1%"), shown(each.cumulative_success, ".1%")),
+            *(
+                f"{each.memories:,}",
+                shown(each.cold_q, ".1%"),
+                shown(each.feedback_density, ".2f"),
+                f"{each.calls:,}",
+            ),
+        )
+        for each in epochs
+    ]
+    table([("epoch", "success", "ever solved", "memories", "Cold-Q", "updates each", "calls"), *rows], "  ")
+
+
+def _print_result(result: api.Result, games: bool) -> None:
     if not result.n:
-        say("No held-out game was scored, so there is no result.")
+        say("No held-out episode was scored, so there is no result.")
         return
     against = {"random": "random play", "self": "the same model on the default prompt"}
     opponents = " and ".join(against.get(name, name) for name in result.against)
-    say(
-        f"Win rate on {result.n:,} held-out games{' a side' if result.gain_ci95 else ''}, against {opponents}"
-    )
+    sides = " a side" if result.gain_ci95 else ""
+    if games:
+        say(f"Win rate on {result.n:,} held-out games{sides}, against {opponents}")
+    else:
+        say(f"Success on {result.n:,} held-out tasks{sides}")
     say(f"  {headline(result)}")
     if result.gain_ci95 and result.gain_ci95[0] <= 0:
         worse = result.gain_ci95[1] < 0
-        say(f"  The context {'does worse than' if worse else 'cannot be told from'} the baseline.")
-    rows = [
-        (
-            name,
-            f"{arm.wins} won, {arm.draws} drawn, {arm.losses} lost ({arm.forfeits} by forfeit), {arm.voided} voided",
-        )
-        for name, arm in result.arms.items()
-    ]
+        say(f"  What was learned {'does worse than' if worse else 'cannot be told from'} the baseline.")
+    counts = "{0.wins} won, {0.draws} drawn, {0.losses} lost ({0.forfeits} by forfeit), {0.voided} voided"
+    counts = counts if games else "{0.wins} solved, {0.losses} failed, {0.voided} voided"
+    rows = [(name, counts.format(arm)) for name, arm in result.arms.items()]
     rows += [(f"against {name}", headline(part)) for name, part in result.opponents.items()]
     rows += [(f"repeat {number}", headline(part)) for number, part in enumerate(result.repeats, 1)]
     if result.rse is not None:

@@ -9,13 +9,16 @@ from typing import Annotated, Any, TypeVar
 from cyclopts import Parameter
 
 from .. import api
-from .flags import Learning, Load, Place, Play, Run, Running, settings
+from .flags import From, Job, Learning, Load, Place, Play, Remembering, Run, Running, Scope, Solving, settings
 from .progress import Display
 from .report import print_summary, program
 from .terminal import print_json, reference, table, warn
 
 T = TypeVar("T")
 Game = Annotated[str, Parameter(help="`kuhn`, a TextArena id such as `KuhnPoker-v0`, or `module:name`.")]
+Tasks = Annotated[
+    str, Parameter(help="`sql-basics`, a task file, a folder of ALFWorld games, or `module:name`.")
+]
 
 
 def learn_game(
@@ -28,7 +31,7 @@ def learn_game(
     place: Place = Place(),
 ) -> int:
     """Learn a game by self-play."""
-    job = partial(api.learn_game, _with_caveats(game), **settings(place, running, play, learning))
+    job = partial(api.learn_game, game, **settings(place, running, play, learning))
     return _carry_out(job, running, place)
 
 
@@ -36,15 +39,45 @@ def evaluate_game(
     game: Game,
     /,
     *,
-    from_run: Annotated[
-        str | None, Parameter(name="--from", help="The run whose context to evaluate.")
-    ] = None,
+    from_run: From = None,
     play: Play = Play(),
     running: Running = Running(),
     place: Place = Place(),
 ) -> int:
     """Compare a context with the default prompt. With no context, score the model alone."""
-    job = partial(api.evaluate_game, _with_caveats(game), from_run=from_run, **settings(place, running, play))
+    job = partial(api.evaluate_game, game, from_run=from_run, **settings(place, running, play))
+    return _carry_out(job, running, place)
+
+
+def learn_tasks(
+    tasks: Tasks,
+    /,
+    *,
+    solving: Solving = Solving(),
+    remembering: Remembering = Remembering(),
+    running: Running = Running(),
+    place: Place = Place(),
+) -> int:
+    """Build a memory by attempting tasks."""
+    return _carry_out(
+        partial(api.learn_tasks, tasks, **settings(place, running, solving, remembering)), running, place
+    )
+
+
+def evaluate_tasks(
+    tasks: Tasks,
+    /,
+    *,
+    from_run: From = None,
+    scope: Scope = None,
+    solving: Solving = Solving(),
+    running: Running = Running(),
+    place: Place = Place(),
+) -> int:
+    """Compare a frozen memory with the model alone. With no memory, score the model alone."""
+    job = partial(
+        api.evaluate_tasks, tasks, from_run=from_run, scope=scope, **settings(place, running, solving)
+    )
     return _carry_out(job, running, place)
 
 
@@ -61,7 +94,9 @@ def resume(
 ) -> int:
     """Go on with a stopped run. No recorded call is made again."""
     return _carry_out(
-        partial(api.resume, run, load=load, use=model or (), **settings(place, running)), running, place
+        partial(api.resume, run, load=tuple(load or ()), use=model or (), **settings(place, running)),
+        running,
+        place,
     )
 
 
@@ -73,7 +108,7 @@ def doctor(
 ) -> int:
     """Check the home folder, the games and the model, with one short call."""
     with Display() as display:
-        options = settings(place, running, Play(model=model))
+        options = settings(place, running, Job(model=model))
         checks = until_signal(partial(api.doctor, on_download=display.download, **options))
     healthy = all(check.ok for check in checks)
     if place.json:
@@ -81,12 +116,6 @@ def doctor(
     else:
         table([("ok" if check.ok else "FAILED", check.name, check.detail) for check in checks])
     return 0 if healthy else 1
-
-
-def _with_caveats(game: str) -> str:
-    for caveat in getattr(api.load_game(game), "caveats", ()):
-        warn(f"Note: {caveat}")
-    return game
 
 
 def _carry_out(job: Callable[..., Awaitable[api.Summary]], running: Running, place: Place) -> int:

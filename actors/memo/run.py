@@ -1,12 +1,11 @@
 """The root actor of `learn game` and `eval game`."""
 
-from ...core.comparison import result
+from ...core.comparison import game_result
 from ...core.game import Game
 from ...core.prompting import Prompter
 from ...events.games import ArmPlayed
 from ...events.memo import EvaluationStarted, LearningStarted
-from ...events.runs import RunFinished
-from ...projections.memo import repeat_root
+from ...events.runs import RunFinished, repeat_root
 from ..runtime import Actor, Outbox
 from .coach import coach
 from .examiner import examiner
@@ -31,4 +30,4 @@ async def run_games(actor: Actor, started: GameStarted, game: Game) -> None:
     arms = [
         [event for event in await actor.receive(each) if isinstance(event, ArmPlayed)] for each in examiners
     ]
-    actor.emit(RunFinished(result(arms)))
+    actor.emit(RunFinished(game_result(arms)))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from afterplay.core.comparison import result
+from afterplay.core.comparison import game_result
 from afterplay.core.memo.counts import Counts, Payoffs, best_supported, strategic_states
 from afterplay.core.memo.curation import New, merge
 from afterplay.core.memo.games import Played
@@ -195,7 +195,9 @@ def test_the_interval_covers_the_true_gain_when_both_seats_share_their_luck(deal
 
 
 def test_a_draw_is_not_a_win_and_a_void_is_not_a_game():
-    found = result([[ArmPlayed("baseline", "random", "dfvwll"), ArmPlayed("learned", "random", "wdwwvw")]])
+    found = game_result(
+        [[ArmPlayed("baseline", "random", "dfvwll"), ArmPlayed("learned", "random", "wdwwvw")]]
+    )
     assert (found.n, found.baseline, found.score, found.gain) == (4, 0.25, 0.75, 0.5)
     assert (found.arms["baseline"].draws, found.arms["baseline"].forfeits, found.arms["baseline"].voided) == (
         1,

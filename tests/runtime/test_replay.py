@@ -140,7 +140,7 @@ async def test_rewording_a_template_breaks_no_replay(learn, monkeypatch):
 
 async def test_another_revision_is_verified_and_names_the_version_to_use(learn, monkeypatch):
     summary = await learn(generations=1)
-    monkeypatch.setattr(_replaying, "REVISION", 99)
+    monkeypatch.setattr(_replaying, "MEMO_REVISION", 99)
     replayed = await afterplay.replay(summary.run)
     assert (replayed.identical, replayed.divergence, replayed.digest) == (False, None, summary.digest)
     assert f"afterplay {afterplay.__version__}" in replayed.reason

@@ -1,0 +1,122 @@
+"""What a run or a live memory has learned, folded from its events."""
+
+from pathlib import Path
+from typing import Any
+
+from ._inspection import spend_of
+from .adapters.context_file import ContextFile
+from .core.errors import UsageError
+from .core.prompting import Prompter
+from .core.romerl.portable import exports
+from .core.romerl.showing import describe
+from .core.summary import Entry
+from .events.base import EVENT_TYPES
+from .events.memo import LearningStarted
+from .events.romerl import MemoryOpened
+from .events.runs import teaches
+from .events.tasks import TaskEvaluationStarted, TasksStarted
+from .projections.coordinates import Coordinates, name_key
+from .projections.memo import Learned
+from .storage.home import PathLike, find_log
+from .storage.reader import Reader, open_reader
+
+_EFFECTS = {"CallAnswered", "Embedded", "TaskOpened", "StepTaken"}
+
+
+def read_memory(
+    run: PathLike, *, scope: str | None = None, repeat: int = 1, home: PathLike | None = None
+) -> list[Entry]:
+    """What has been learned so far: a game's prompt, insights and notes, or the memories of tasks."""
+    with open_reader(find_log(run, home)) as reader:
+        state = _fold(reader, repeat)
+        if isinstance(state, Learned):
+            return _game_entries(state)
+        prompter = Prompter(reader.ends()[0].templates, {})
+    return [
+        Entry(
+            name,
+            "+".join(memory.q) if state.settings.policy == "romerl" else "trajectory",
+            text,
+            True,
+            q,
+            label,
+        )
+        for number, label in _scopes(state, scope).items()
+        for name, memory in exports(state, number)
+        for text, q in [(describe(state.episodes[name], state, prompter), max(memory.q.values()))]
+    ]
+
+
+def _game_entries(learned: Learned) -> list[Entry]:
+    best = learned.best()
+    shown = best.context.insights
+    # A candidate keeps the wording that it was rated with, even if the bank has since moved on.
+    others = [insight for insight in learned.bank.entries.values() if insight not in shown]
+    return [
+        Entry(best.candidate, "prompt", best.context.prompt, True),
+        *(Entry(insight.id, insight.kind, insight.text, insight in shown) for insight in (*shown, *others)),
+        *(Entry(note.id, "note", f"{note.situation}: {note.action}", True) for note in best.context.notes),
+    ]
+
+
+def export_context(
+    run: PathLike, *, scope: str | None = None, repeat: int = 1, home: PathLike | None = None
+) -> dict[str, Any]:
+    """What has been learned so far, as a context file holds it. Pass it as `context`, or save it as JSON."""
+    with open_reader(find_log(run, home)) as reader:
+        state, (started, _) = _fold(reader, repeat), reader.ends()
+    if isinstance(state, Learned):
+        return ContextFile.of(state.best().context, state.bank.entries.values()).document()
+    if len(scopes := _scopes(state, scope)) > 1:
+        raise UsageError(
+            f"This memory has {len(scopes)} scopes, which must not be mixed. Choose one with --scope."
+        )
+    memories = tuple(memory for number in scopes for _, memory in exports(state, number))
+    prompt = started.context.instructions if isinstance(started, TasksStarted) and started.context else ""
+    return ContextFile(prompt, policy=state.settings.policy, memories=memories).document()
+
+
+def training_texts(run: PathLike, home: PathLike | None) -> list[str]:
+    with open_reader(find_log(run, home)) as reader:
+        started, _ = reader.ends()
+    return [card.text for card in started.train] if isinstance(started, TasksStarted) else []
+
+
+def _scopes(state: Coordinates, name: str | None) -> dict[int, str | None]:
+    if name is None:
+        return {int(key): state.scopes[key].name or None for key in state.scopes.keys()}  # noqa: SIM118
+    if (number := state.names.get(name_key(name))) is None:
+        raise UsageError(f"There is no scope {name!r} here.")
+    return {number: name}
+
+
+def _fold(reader: Reader, repeat: int) -> Learned | Coordinates:
+    started, _ = reader.ends()
+    if (
+        not isinstance(started, LearningStarted | TasksStarted | MemoryOpened)
+        or type(started) is TaskEvaluationStarted
+    ):
+        raise UsageError(f"{reader.path.stem} is a run of `{started.job}`, which learns nothing.")
+    if not 1 <= repeat <= (repeats := getattr(started.settings, "repeats", 1)):
+        raise UsageError(f"{reader.path.stem} has no repeat {repeat}: it has {repeats}.")
+    records = reader.records(types=EVENT_TYPES.keys() - _EFFECTS)
+    records = (each for each in records if isinstance(started, MemoryOpened) or teaches(each.stream, repeat))
+    if isinstance(started, LearningStarted):
+        learned = Learned(started)
+        for record in records:
+            learned.apply(record.stream, record.event)
+        return learned
+    state = Coordinates(started.settings)
+    for record in records:
+        state.apply(record.event)
+    return state
+
+
+def rebuild(path: Path) -> None:
+    """Fold every projection of a run from its events."""
+    with open_reader(path) as reader:
+        spend_of(reader)
+        started, _ = reader.ends()
+        if started.job.startswith(("learn", "memory")):
+            for repeat in range(getattr(getattr(started, "settings", None), "repeats", 1)):
+                _fold(reader, repeat + 1)

@@ -1,0 +1,164 @@
+"""Opens a live memory: its log, its embedder and, with a model, its distiller."""
+
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from msgspec.structs import replace
+
+from ._inspection import spend_of
+from ._memory import Memory, Redact, erasure
+from ._options import Options
+from ._running import OnDownload, capped, check_endpoints, opened
+from ._version import VERSION
+from .actors.batcher import Batcher
+from .actors.dispatch import Dispatcher
+from .actors.romerl.distiller import Distiller, TurnJournal
+from .actors.romerl.keeper import Command, Keeper
+from .actors.session import Session
+from .core.concurrency import plain_task_group
+from .core.embedder import Embedder
+from .core.errors import UsageError
+from .core.model import AttemptFailed
+from .core.options import convert
+from .core.romerl.templates import REVISION, TEMPLATES
+from .core.summary import Erased
+from .core.vectors import quantize
+from .events.operations import Operations, SessionStarted
+from .events.romerl import MemoryOpened, SettingsChanged
+from .events.settings import MemorySettings
+from .projections.spend import Spend
+from .storage.home import PathLike, find_log, new_log_path
+from .storage.reader import open_reader
+
+_MEMORY_OPTIONS = {*MemorySettings.__struct_fields__, "model"} - {"policy"}
+_COMMANDS_PER_TURN = 128
+_TEXTS_PER_CALL = 32
+_EMBEDDING_WAITS = (0.2, 1.0)
+_GRACE = 30.0
+
+
+@asynccontextmanager
+async def open_memory(
+    name: str,
+    *,
+    redact: Redact | None = None,
+    config: PathLike | None = None,
+    on_download: OnDownload | None = None,
+    **settings: Any,
+) -> AsyncGenerator[Memory]:
+    """Open a memory, creating it if it is new. Any number of processes may have it open at once.
+
+    `settings` include `home`, `model` (which adds distillation), `embed_model`, `budget` and `capacity`.
+    `redact` sees every text before it is embedded or stored.
+    """
+    options = Options(config, settings, _MEMORY_OPTIONS)
+    path = new_log_path(str(name), "", options.common.home)
+    chosen = convert(options.embedding(), MemorySettings)
+    model = options.model_name(options.values["model"]) if "model" in options.values else None
+    operations = options.operations([model] if model else [], chosen.embed_model)
+    check_endpoints(operations)
+    first = MemoryOpened(
+        seed=secrets.randbits(62), revision=REVISION, templates=options.templates(TEMPLATES), settings=chosen
+    )
+
+    async with AsyncExitStack() as stack:
+        _, embedder = await stack.enter_async_context(
+            opened(replace(operations, endpoints={}), options, on_download)
+        )
+        assert embedder
+        turns = await stack.enter_async_context(_kept(path, first))
+        await turns.send(partial(_configure, chosen=chosen, given=options.pick(MemorySettings))).result()
+        vectors = await stack.enter_async_context(
+            Batcher(partial(_embed, embedder), _TEXTS_PER_CALL).serving()
+        )
+        distiller = None
+        if model:
+            distiller = Distiller(path, turns, model, options.sampling(model, 256, 0.4))
+            connect = partial(
+                _connected, path, turns, replace(operations, embedder=None), options, on_download
+            )
+            await stack.enter_async_context(_distilling(distiller, connect))
+        yield Memory(path, turns, vectors, redact, distiller)
+
+
+@asynccontextmanager
+async def _kept(path: Path, first: MemoryOpened) -> AsyncGenerator[Batcher[Command]]:
+    thread = partial(to_thread.run_sync, limiter=anyio.CapacityLimiter(1))  # the host's pool may be exhausted
+    keeper = await thread(Keeper, path, first)
+    try:
+        async with Batcher[Command](partial(thread, keeper.serve), _COMMANDS_PER_TURN).serving() as turns:
+            yield turns
+    finally:
+        with anyio.CancelScope(shield=True):
+            await thread(keeper.close)
+
+
+def _configure(keeper: Keeper, chosen: MemorySettings, given: dict[str, Any]) -> None:
+    """A setting stays as it was last given."""
+    now = keeper.state.settings
+    if chosen.embed_model != now.embed_model:
+        raise UsageError(
+            f"{keeper.path.stem} was made with the embedder {now.embed_model}. Give that as embed_model."
+        )
+    wanted = replace(now, **{key: getattr(chosen, key) for key in given})
+    if wanted != now:
+        keeper.tell(SettingsChanged(wanted))
+
+
+async def _embed(embedder: Embedder, texts: list[str]) -> list[str]:
+    """A caller is waiting, so an outage is soon theirs to handle."""
+    key = secrets.token_hex(8)
+    for wait in _EMBEDDING_WAITS:
+        try:
+            return list(map(quantize, (await embedder.embed(texts, key))[0]))
+        except AttemptFailed as failure:
+            if failure.kind in ("quota", "fatal"):
+                raise
+            await anyio.sleep(wait)
+    return list(map(quantize, (await embedder.embed(texts, key))[0]))
+
+
+@asynccontextmanager
+async def _connected(
+    path: Path,
+    turns: Batcher[Command],
+    operations: Operations,
+    options: Options,
+    on_download: OnDownload | None,
+) -> AsyncGenerator[Dispatcher]:
+    def spent() -> Spend:
+        with open_reader(path) as reader:
+            return spend_of(reader)
+
+    async with opened(operations, options, on_download) as models:
+        operations = capped(operations, models.chat)
+        session = Session(TurnJournal(turns), operations, await to_thread.run_sync(spent), 0)
+        session.log(SessionStarted(operations, VERSION))
+        yield Dispatcher(session, models.chat)
+
+
+@asynccontextmanager
+async def _distilling(distiller: Distiller, connect: Any) -> AsyncGenerator[None]:
+    async with plain_task_group() as tasks:
+        tasks.start_soon(distiller.run, connect)
+        yield
+        distiller.finish()
+        tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
+
+
+def erase(
+    name: PathLike, *, scope: str | None = None, episode: str | None = None, home: PathLike | None = None
+) -> Erased:
+    """As `Memory.erase`, on a memory that this process has not opened. Others may be using it."""
+    command = erasure(scope, episode)
+    with closing(Keeper(find_log(name, home))) as keeper:
+        (result,) = keeper.serve([command])
+    if isinstance(result, Exception):
+        raise result
+    return result

@@ -1,0 +1,199 @@
+"""The keeper of a live memory. Its processes take turns: catch up on the log, decide, commit. It all blocks."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...core.errors import AfterplayError, Stopped, UsageError
+from ...core.prompting import Prompter
+from ...core.romerl.reactions import react
+from ...core.romerl.templates import REVISION
+from ...core.summary import Erased
+from ...events.base import Event
+from ...events.operations import OPERATIONS
+from ...events.romerl import MEMORY, Distilled, EraseAsked, MemoryOpened, ScopeOpened, Told
+from ...events.settings import MemorySettings
+from ...projections.coordinates import Coordinates, name_key
+from ...storage import schema
+from ...storage.appender import create_log
+from ...storage.cache import Cache
+from ...storage.lock import Lock
+from ...storage.reader import open_reader
+from ...storage.shared import SharedLog, scrub
+
+Command = Callable[["Keeper"], Any]
+"""It may raise an `AfterplayError`, which fails it alone, but only before it has told the keeper anything."""
+
+_EVENTS_PER_CATCH_UP = 5000
+
+
+class _Reached(msgspec.Struct, frozen=True):
+    seq: int
+    hash: str
+    settings: MemorySettings
+
+
+class Keeper:
+    def __init__(self, path: Path, first: MemoryOpened | None = None) -> None:
+        """With `first`, the memory is created if there is none."""
+        self.path = path
+        self._turn = Lock(path, "lock")
+        with self._errors(), ExitStack() as stack:
+            if path.exists():
+                _opening(path)  # before waiting for a lock that a run would hold for hours
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(closing(self._turn)).acquire(wait=True)
+            if first and not path.exists():
+                create_log(path, first)
+            self.opened = _opening(path)
+            stack.enter_context(closing(Lock(path, "open"))).acquire(wait=True, shared=True)
+            self.log = stack.enter_context(closing(SharedLog(path)))
+            self.cache = stack.enter_context(closing(Cache(path)))
+            self._resources = stack.pop_all()
+        self._turn.release()
+        self.prompter = Prompter(self.opened.templates, {})
+        self.state = Coordinates(self.opened.settings, self.cache.index, self.cache.table)
+        self._reached = self.cache.table("reached", _Reached)
+        self._must_scrub = False
+
+    def close(self) -> None:
+        # Closing a connection can checkpoint, which must not overlap with another process's write.
+        self._turn.acquire(wait=True)
+        self._resources.close()
+
+    def serve(self, commands: Sequence[Command]) -> list[Any]:
+        """Carry out commands in one turn and one commit. Gives each one's result, or its error."""
+        with self._errors():
+            self._turn.acquire(wait=True)
+            try:
+                self._catch_up()
+                results = list(map(self._attempt, commands))
+                self.log.commit()
+                self._save(self.log.reader.seq)
+                return self._scrubbed(results)
+            except BaseException:
+                self.cache.roll_back()
+                raise
+            finally:
+                self._must_scrub = False
+                self._turn.release()
+
+    def _attempt(self, command: Command) -> Any:
+        try:
+            return command(self)
+        except AfterplayError as error:
+            return error
+
+    def _scrubbed(self, results: list[Any]) -> list[Any]:
+        try:
+            if self._must_scrub:
+                self.cache.index.catch_up()
+                scrub(self.log.reader.connection, self.path)
+                scrub(self.cache.connection, self.cache.path)
+        except UsageError as error:
+            return [error if isinstance(result, Erased) else result for result in results]
+        return results
+
+    @contextmanager
+    def _errors(self) -> Generator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise Stopped(
+                f"Could not write to {self.path}: {error}. All that was acknowledged is safe."
+            ) from error
+
+    def _catch_up(self) -> None:
+        """Usually there is nothing to fold: the cache is shared, and whoever wrote last brought it up to date."""
+        self.log.begin()
+        self.cache.begin()
+        reader, reached = self.log.reader, self._reached.get("")
+        if reached and reader.hash_at(reached.seq) != reached.hash:
+            self.cache.clear()
+            reached = None
+        self.state.settings = reached.settings if reached else self.opened.settings
+        if not reached or reached.seq < reader.seq:
+            for record in reader.records(stream=MEMORY, after=reached.seq if reached else 0):
+                self.state.apply(record.event)
+                if record.version % _EVENTS_PER_CATCH_UP == 0:
+                    self._save(record.seq)
+                    self.cache.begin()
+            reader.texts.fetch.cache_clear()
+
+    def _save(self, seq: int) -> None:
+        reached = _Reached(seq, self.log.reader.hash_at(seq) or "", self.state.settings)
+        if reached != self._reached.get(""):
+            self._reached.put("", reached)
+        self.cache.commit()
+
+    def tell(self, told: Told) -> list[Event]:
+        """Record something from outside, with all that follows from it."""
+        cause = None
+        events = self.state.follow(react(self.state, told, self.prompter))
+        for event in events:
+            seq = self.log.append(MEMORY, event, cause, self._text_scope(event))
+            cause = cause or seq
+        return events
+
+    def _text_scope(self, event: Event) -> int:
+        """Each episode's words are kept under a key of their own, so that it can be erased alone."""
+        if isinstance(event, ScopeOpened):
+            return event.scope
+        episode: str | None = (
+            event.memory if isinstance(event, Distilled) else getattr(event, "episode", None)
+        )
+        return _number(episode) if episode and self.state.episodes.get(episode) else schema.PUBLIC
+
+    def note(self, event: Event) -> None:
+        self.log.append(OPERATIONS, event)
+
+    def next_episode(self) -> str:
+        """Its position, and a check that keeps an id of another memory from naming an episode here."""
+        position = self.log.length(MEMORY) + 1
+        return f"{position}-{hashlib.sha256(f'{self.opened.seed}/{position}'.encode()).hexdigest()[:8]}"
+
+    def find_scope(self, name: str) -> int | None:
+        return self.state.names.get(name_key(name))
+
+    def open_scope(self, name: str) -> int:
+        if (number := self.find_scope(name)) is None:
+            self.tell(ScopeOpened(number := self.log.length(MEMORY) + 1, name))
+        return number
+
+    def task_key(self, scope: int, key: str) -> str:
+        return "key-" + schema.text_hash(self.log.key(scope), f"key/{key}")
+
+    def erase(self, scope: str | None, episode: str | None) -> Erased:
+        """It scrubs even where it finds nothing, which completes an erasure that a crash cut short."""
+        self._must_scrub = True
+        number = None if scope is None else self.find_scope(scope)
+        if number is not None:
+            episodes = self.state.episodes.keys(number)
+        elif episode is not None and self.state.episodes.get(episode):
+            episodes = [episode]
+        else:
+            return Erased(0, 0)
+        self.tell(EraseAsked(tuple(episodes), number))
+        return Erased(len(episodes), self.log.erase({*map(_number, episodes), *filter(None, [number])}))
+
+
+def _number(episode: str) -> int:
+    return int(episode.partition("-")[0])
+
+
+def _opening(path: Path) -> MemoryOpened:
+    with open_reader(path) as reader:
+        started, _ = reader.ends()
+    if not isinstance(started, MemoryOpened):
+        raise UsageError(
+            f"{path.stem} is a run of `{started.job}`, not a live memory."
+            " Open a memory of another name, and `seed` it from this run."
+        )
+    if started.revision > REVISION:
+        raise UsageError(f"{path} was made by a newer afterplay. Upgrade to write to it.")
+    return started

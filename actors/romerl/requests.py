@@ -1,0 +1,95 @@
+"""What callers ask of a live memory. Each runs in one of the keeper's turns."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ...core.errors import UsageError
+from ...core.romerl import showing
+from ...core.romerl.state import Episode
+from ...core.summary import Recall, Recollection
+from ...events.calls import Message
+from ...events.romerl import EpisodeRecorded, MemoryImported, Near, Portable, RecallAsked, RewardGiven
+from .keeper import Keeper
+
+
+def recall(
+    keeper: Keeper, text: str, vector: str, scopes: Sequence[str], key: str | None, budget: int | None
+) -> Recall:
+    """The episode belongs to the first of `scopes`. The others are only read."""
+    state, prompter = keeper.state, keeper.prompter
+    own, number = keeper.open_scope(scopes[0]), state.settings.neighbours
+    readable = dict.fromkeys(filter(None, map(keeper.find_scope, scopes)))
+    near = [each for scope in readable for each in state.index.search(scope, vector, number)]
+    near = sorted(near, key=lambda each: -each.cosine)[:number]
+    task = None if key is None else keeper.task_key(own, key)
+    keeper.tell(RecallAsked(name := keeper.next_episode(), own, text, vector, tuple(near), task, budget))
+
+    shown = state.episodes[name].shown
+    memories = [state.episodes[each.memory] for each in shown]
+    texts = [showing.describe(memory, state, prompter) for memory in memories]
+    texts = showing.fitted(texts, state.settings.budget if budget is None else budget, prompter)
+    entries = [
+        Recollection(each.memory, text, each.q, each.coordinate, state.succeeded(memory), each.cosine)
+        for each, memory, text in zip(shown, memories, texts, strict=True)
+    ]
+    return Recall(name, showing.prompt(texts, prompter), entries)
+
+
+def record(
+    keeper: Keeper, name: str, trajectory: tuple[Message, ...], steps: int, reward: float | None
+) -> None:
+    episode = _episode(keeper, name)
+    if episode.trajectory is None:
+        nearest = None if episode.reward is None else _nearest(keeper, episode)
+        keeper.tell(EpisodeRecorded(name, trajectory, steps, nearest, reward))
+    elif episode.trajectory != trajectory:
+        raise UsageError(f"Recall {name} already has another trajectory. A new attempt needs a new `recall`.")
+    elif episode.recorded_reward == reward:
+        return  # a late retry must not undo feedback that has come since
+    if reward is not None:
+        feedback(keeper, name, reward, None)
+
+
+def feedback(keeper: Keeper, name: str, reward: float, comment: str | None) -> None:
+    episode = _episode(keeper, name)
+    if reward != episode.reward or comment not in (None, episode.comment):
+        nearest = None if episode.trajectory is None else _nearest(keeper, episode)
+        keeper.tell(RewardGiven(name, reward, comment, nearest))
+
+
+def _episode(keeper: Keeper, name: str) -> Episode:
+    if (episode := keeper.state.episodes.get(name)) is None:
+        raise UsageError(
+            f"{keeper.path.stem} has no recall {name!r}. Use the `id` of one that is not erased."
+        )
+    return episode
+
+
+def _nearest(keeper: Keeper, episode: Episode) -> Near | None:
+    """Searched again, since another caller may have filed this very task after it was recalled."""
+    if episode.key is not None:
+        return None
+    return next(iter(keeper.state.index.search(episode.scope, episode.vector, 1)), None)
+
+
+def unknown_groups(keeper: Keeper, scope: str, groups: Sequence[list[Portable]]) -> list[list[Portable]]:
+    number = keeper.open_scope(scope)
+    return [group for group in groups if keeper.state.tasks.get(_imported(keeper, number, group)) is None]
+
+
+def seed(keeper: Keeper, scope: str, groups: Sequence[list[Portable]], vectors: dict[str, str]) -> int:
+    number, added = keeper.open_scope(scope), 0
+    for group in groups:
+        if keeper.state.tasks.get(task := _imported(keeper, number, group)) is None:
+            for memory in group:
+                name = keeper.next_episode()
+                keeper.tell(
+                    MemoryImported(name, number, task, vectors[memory.task], replace(memory, group=0))
+                )
+            added += len(group)
+    return added
+
+
+def _imported(keeper: Keeper, scope: int, group: list[Portable]) -> str:
+    return keeper.task_key(scope, f"imported/{group[0].task}")

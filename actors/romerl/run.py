@@ -1,0 +1,80 @@
+"""The root actor of `learn tasks` and `eval tasks`, with the two that serve it: indexer and examiner."""
+
+from collections.abc import Callable
+
+from ...core.comparison import BASELINE, LEARNED, task_result
+from ...core.prompting import Prompter
+from ...core.romerl.portable import imports
+from ...core.task import Task
+from ...core.vectors import ArrayIndex
+from ...events.romerl import RewardGiven
+from ...events.runs import RunFinished, repeat_root
+from ...events.tasks import ArmScored, Card, TaskContext, TaskEvaluationStarted, TaskScheduled, TasksStarted
+from ...projections.coordinates import Coordinates
+from ..runtime import Actor, Lane, Outbox
+from .coach import Vectors, brief, coach, recall
+from .solver import Setup, solver
+
+_TEXTS_PER_CALL = 32
+
+
+async def run_tasks(actor: Actor, started: TasksStarted, task: Callable[[Card], Task]) -> None:
+    settings = started.settings
+    setup = Setup(settings, Prompter(started.templates, settings.sampling), task)
+    vectors: dict[str, str] = {}
+    if started.embedder:
+        memories = started.context.memories if started.context else ()
+        texts = [card.text for card in (*started.train, *started.test)] + [memory.task for memory in memories]
+        await actor.receive(
+            actor.spawn("indexer", indexer, started.embedder, [*dict.fromkeys(texts)], vectors)
+        )
+    examiners: list[Outbox] = []
+    for root in map(repeat_root, range(1, settings.repeats + 1)):
+        state = Coordinates(settings, ArrayIndex())
+        learning = actor.spawn(f"{root}coach", coach, started, state, vectors, setup)
+        examiners.append(actor.spawn(f"{root}eval", examiner, started, learning, state, vectors, setup))
+    arms = [
+        [each for each in await actor.receive(outbox) if isinstance(each, ArmScored)] for outbox in examiners
+    ]
+    actor.emit(RunFinished(task_result(arms, started.test, settings.success)))
+
+
+async def indexer(actor: Actor, model: str, texts: list[str], vectors: dict[str, str]) -> None:
+    for start in range(0, len(texts), _TEXTS_PER_CALL):
+        some = tuple(texts[start : start + _TEXTS_PER_CALL])
+        vectors.update(zip(some, await actor.embed(model, some), strict=True))
+
+
+async def examiner(
+    actor: Actor,
+    started: TasksStarted,
+    learning: Outbox,
+    learned: Coordinates,
+    vectors: Vectors,
+    setup: Setup,
+) -> None:
+    """Each held-out task, once from where the run began and once with its frozen memory. Nothing is written."""
+    arms: dict[str, list[Outbox]] = {}
+
+    def schedule(arm: str, state: Coordinates, context: TaskContext) -> None:
+        for number, card in enumerate(started.test, 1):
+            name, stream = f"{arm}.{number}", f"{actor.stream}/{arm}/task-{number}"
+            actor.emit(
+                *state.follow(recall(state, name, card, None, vectors, setup)), TaskScheduled(stream, card.id)
+            )
+            job = (name, card, brief(state, name, context, setup), setup, setup.settings.test_temperature)
+            arms.setdefault(arm, []).append(actor.spawn(stream, solver, *job, lane=Lane.SPARE))
+
+    context = started.context or TaskContext()
+    before = TaskContext() if isinstance(started, TaskEvaluationStarted) else context
+    beginning = Coordinates(setup.settings, ArrayIndex())
+    beginning.follow(imports(before.memories, vectors, {}))
+    schedule(BASELINE, beginning, before)
+    await actor.receive(learning)
+    if started.compares:
+        schedule(LEARNED, learned, context)
+    for arm, solvers in arms.items():
+        endings = [(await actor.receive(outbox))[-1] for outbox in solvers]
+        actor.emit(
+            ArmScored(arm, tuple(end.reward if isinstance(end, RewardGiven) else None for end in endings))
+        )

@@ -1,0 +1,74 @@
+"""The same calls without `await`. Each runs on an event loop in a thread of its own, so a notebook can too."""
+
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from . import api
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+__all__ = [
+    "Memory",
+    "doctor",
+    "evaluate_game",
+    "evaluate_tasks",
+    "learn_game",
+    "learn_tasks",
+    "open_memory",
+    "replay",
+    "resume",
+]
+
+
+def _through(portal: BlockingPortal, call: Callable[P, Awaitable[T]]) -> Callable[P, T]:
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        return portal.call(partial(call, *args, **kwargs))
+
+    blocking.__doc__ = call.__doc__
+    return blocking
+
+
+def _alone(call: Callable[P, Awaitable[T]]) -> Callable[P, T]:
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        with start_blocking_portal() as portal:
+            return _through(portal, call)(*args, **kwargs)
+
+    blocking.__doc__ = call.__doc__
+    return blocking
+
+
+class Memory:
+    """As `afterplay.Memory`. Any number of threads may call it at once."""
+
+    def __init__(self, portal: BlockingPortal, memory: api.Memory) -> None:
+        self.path = memory.path
+        self.recall = _through(portal, memory.recall)
+        self.record = _through(portal, memory.record)
+        self.feedback = _through(portal, memory.feedback)
+        self.seed = _through(portal, memory.seed)
+        self.erase = _through(portal, memory.erase)
+        self.settle = _through(portal, memory.settle)
+
+
+@contextmanager
+def open_memory(name: str, **settings: Any) -> Generator[Memory]:
+    """As `afterplay.open_memory`. In a server that forks its workers, open it in each, after the fork."""
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(api.open_memory(name, **settings)) as memory,
+    ):
+        yield Memory(portal, memory)
+
+
+doctor = _alone(api.doctor)
+evaluate_game = _alone(api.evaluate_game)
+evaluate_tasks = _alone(api.evaluate_tasks)
+learn_game = _alone(api.learn_game)
+learn_tasks = _alone(api.learn_tasks)
+replay = _alone(api.replay)
+resume = _alone(api.resume)

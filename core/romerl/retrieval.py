@@ -1,0 +1,66 @@
+"""Which memories an episode is shown."""
+
+import math
+from collections.abc import Sequence
+
+from ...events.romerl import Near, RecallAsked, Shown
+from ..prompting import Prompter
+from .showing import entries_that_fit
+from .state import COORDINATES, Held, State
+
+
+def retrieval_score(cosine: float, q: float, omega: float) -> float:
+    return (1 - omega) * cosine + omega * q
+
+
+def exploration_bonus(updates: int, total: int) -> float:
+    """The upper confidence bound's term, for MemRL + UCB."""
+    return math.sqrt(math.log(total + 1) / (updates + 1))
+
+
+def has_q(state: State) -> bool:
+    return state.settings.policy in ("romerl", "memrl")
+
+
+def neighbours(state: State, asked: RecallAsked) -> Sequence[Near]:
+    """A known task draws on its own coordinates, and with `share`, as an unseen one does, on related tasks'."""
+    related = [
+        near for near in asked.near if near.cosine >= state.settings.related and near.task != asked.key
+    ]
+    if asked.key is None or state.tasks.get(asked.key) is None:
+        return related
+    return [Near(asked.key, 1.0), *(related if state.settings.share else ())]
+
+
+def retrieve(state: State, asked: RecallAsked, prompter: Prompter) -> tuple[Shown, ...]:
+    settings = state.settings
+    found = [
+        (Shown(near.task, held.memory, coordinate, held.q, near.cosine), held.updates)
+        for near in neighbours(state, asked)
+        # Of equal scores the first wins: the latest trajectory, or the coordinates in their usual order.
+        for coordinate, held in _in_order(state, near.task)
+    ]
+    omega, total = settings.omega if has_q(state) else 0.0, sum(updates for _, updates in found)
+
+    def score(candidate: tuple[Shown, int]) -> float:
+        shown, updates = candidate
+        bonus = settings.ucb * exploration_bonus(updates, total)
+        return round(retrieval_score(shown.cosine, shown.q, omega) + bonus, 6)
+
+    budget = settings.budget if asked.budget is None else asked.budget
+    places = min(settings.top_k, entries_that_fit(budget, prompter))
+    chosen: dict[object, Shown] = {}
+    for shown, _ in sorted(found, key=score, reverse=True):
+        if len(chosen) == places:
+            break
+        memory = state.episodes[shown.memory]
+        if settings.failures or state.succeeded(memory):
+            chosen.setdefault((memory.text, memory.trajectory, state.succeeded(memory)), shown)
+    return tuple(chosen.values())
+
+
+def _in_order(state: State, task: str) -> list[tuple[str, Held]]:
+    held = state.tasks[task].held
+    if state.settings.policy == "romerl":
+        return [(coordinate, held[coordinate]) for coordinate in COORDINATES if coordinate in held]
+    return list(reversed(held.items()))

@@ -1,0 +1,206 @@
+"""What RoMeRL is told and what it decides, in a run over tasks or in a live memory.
+
+A memory is an episode that holds a coordinate, and has that episode's id.
+"""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+
+from .base import Event, Text, Value
+from .calls import CallAnswered, Message, Usage
+from .runs import EpisodeEnded, RunStarted
+from .settings import MemorySettings, Share
+
+MEMORY = "memory"
+"""The stream of a live memory."""
+
+
+class MemoryOpened(RunStarted, frozen=True, kw_only=True):
+    """The first event of a live memory."""
+
+    settings: MemorySettings
+
+    job: ClassVar[str] = "memory"
+
+    @property
+    def subject(self) -> str:
+        return self.settings.policy
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.settings.embed_model,)
+
+
+class Embedded(Event, frozen=True):
+    """Texts as vectors: a signed byte for each dimension, in base64."""
+
+    model: str
+    texts: tuple[Text, ...]
+    vectors: tuple[Text, ...]
+    usage: Usage | None = None
+    """None if the embedder runs in this process, and so made no call."""
+    charge: float | None = None
+
+
+class Near(Value, frozen=True, array_like=True):
+    task: str
+    cosine: float
+
+
+class Told(Event, frozen=True):
+    """What comes from outside. The rules react to these, and replay takes them as they are."""
+
+
+class SettingsChanged(Told, frozen=True):
+    settings: MemorySettings
+
+
+class ScopeOpened(Told, frozen=True):
+    scope: int
+    name: Text
+
+
+class RecallAsked(Told, frozen=True):
+    """An episode begins."""
+
+    episode: str
+    scope: int
+    text: Text
+    vector: Text
+    near: tuple[Near, ...]
+    """What the similarity search found."""
+    key: str | None = None
+    """The task that the caller says this is."""
+    budget: int | None = None
+
+
+class EpisodeRecorded(Told, EpisodeEnded, frozen=True):
+    episode: str
+    trajectory: tuple[Message, ...]
+    steps: int
+    nearest: Near | None = None
+    """The most similar known task at this moment, if the episode is about to be filed under one."""
+    reward: float | None = None
+    """The one that a live caller gave in the same call, by which a repeat of that call is known."""
+
+
+class RewardGiven(Told, frozen=True):
+    episode: str
+    reward: float
+    comment: Text | None = None
+    nearest: Near | None = None
+
+
+class LessonWritten(CallAnswered, Told, frozen=True, kw_only=True):
+    """A live memory's call to distil an episode."""
+
+    episode: str
+
+
+class Portable(Value, frozen=True):
+    """A memory as a context file holds it."""
+
+    task: Text
+    trajectory: tuple[Message, ...]
+    reward: Share
+    q: Annotated[dict[str, Share], msgspec.Meta(min_length=1)]
+    """Its Q in each coordinate that it holds."""
+    group: int
+    """Memories of one group belong to one task."""
+    steps: int = 1
+    lesson: Text | None = None
+    comment: Text | None = None
+
+
+class MemoryImported(Told, frozen=True):
+    episode: str
+    scope: int
+    task: str
+    vector: Text
+    memory: Portable
+
+
+class EraseAsked(Told, frozen=True):
+    episodes: tuple[str, ...]
+    scope: int | None = None
+    """Set if the whole scope goes."""
+
+
+class Shown(Value, frozen=True):
+    task: str
+    memory: str
+    coordinate: str
+    q: float
+    cosine: float
+
+
+class Recalled(Event, frozen=True):
+    """What an episode is shown, best first."""
+
+    episode: str
+    shown: tuple[Shown, ...]
+
+
+class QUpdated(Event, frozen=True):
+    task: str
+    coordinate: str
+    memory: str
+    q: float
+    updates: int
+    """Since this content arrived. A changed reward corrects Q, and adds none."""
+    episode: str
+    """Whose reward it was."""
+
+
+class TaskIndexed(Event, frozen=True):
+    """A task can be found, by the vector of this episode."""
+
+    task: str
+    episode: str
+
+
+class CoordinateFilled(Event, frozen=True):
+    """New content replaces the old, and inherits its Q."""
+
+    task: str
+    coordinate: str
+    memory: str
+    q: float
+    restored: bool = False
+    """It is back because what replaced it has been withdrawn."""
+
+
+class Promoted(Event, frozen=True):
+    """NAC's failure becomes NCC's too, with its Q."""
+
+    task: str
+    memory: str
+
+
+class CoordinateEmptied(Event, frozen=True):
+    task: str
+    coordinate: str
+
+
+class TaskEvicted(Event, frozen=True):
+    task: str
+
+
+class Distilled(Event, frozen=True):
+    memory: str
+    lesson: Text | None
+    """None if the reply was rejected. The raw example stays either way."""
+
+
+class Blanked(Event, frozen=True):
+    """The noise test: a memory keeps its task, and loses all that was useful."""
+
+    memory: str
+
+
+class Forgotten(Event, frozen=True):
+    """Erased episodes, and their scope if it is set, are no longer known."""
+
+    episodes: tuple[str, ...]
+    scope: int | None = None
