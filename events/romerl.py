@@ -167,8 +167,16 @@ class CoordinateFilled(Event, frozen=True):
     coordinate: str
     memory: str
     q: float
-    restored: bool = False
-    """It is back because what replaced it has been withdrawn."""
+
+
+class CoordinateRestored(Event, frozen=True):
+    """A memory is back as it was, because what replaced it has been withdrawn."""
+
+    task: str
+    coordinate: str
+    memory: str
+    q: float
+    updates: int
 
 
 class Promoted(Event, frozen=True):

@@ -86,7 +86,11 @@ class Coordinates(State):
             case events.TaskIndexed():
                 self._index(event.task, self.episodes[event.episode])
             case events.CoordinateFilled():
-                self._fill(event.task, event.coordinate, Held(event.memory, event.q), event.restored)
+                self._fill(event.task, event.coordinate, Held(event.memory, event.q))
+            case events.CoordinateRestored():
+                self._fill(
+                    event.task, event.coordinate, Held(event.memory, event.q, event.updates), restored=True
+                )
             case events.Promoted():
                 self._fill(event.task, NCC, self.tasks[event.task].held[NAC])
             case events.CoordinateEmptied():
@@ -143,7 +147,7 @@ class Coordinates(State):
 
     def _fill(self, name: str, coordinate: str, held: Held, restored: bool = False) -> None:
         episode, old = self.episodes[held.memory], self.tasks[name].held.get(coordinate)
-        displaced = {coordinate: old.memory} if old and old.memory != held.memory and not restored else {}
+        displaced = {coordinate: old} if old and old.memory != held.memory and not restored else {}
         self._keep(replace(episode, task=name, displaced=episode.displaced | displaced))
         if episode.lesson is None and coordinate != NCC:
             self.undistilled.put(episode.id, True)

@@ -9,6 +9,7 @@ from ...events.base import Event
 from ...events.romerl import (
     CoordinateEmptied,
     CoordinateFilled,
+    CoordinateRestored,
     Distilled,
     Near,
     Promoted,
@@ -17,7 +18,7 @@ from ...events.romerl import (
     TaskIndexed,
 )
 from .retrieval import has_q
-from .state import NAC, NCC, PAC, PCC, Episode, State
+from .state import NAC, NCC, PAC, PCC, Episode, Held, State
 
 
 def q_update(q: float, reward: float, alpha: float) -> float:
@@ -125,19 +126,19 @@ def withdraw(state: State, episode: Episode) -> Iterator[Event]:
     for coordinate, held in task.held.items():
         if held.memory == episode.id:
             if heir := _heir(state, episode, coordinate):
-                yield CoordinateFilled(name, coordinate, heir.id, held.q, restored=True)
+                yield CoordinateRestored(name, coordinate, heir.memory, heir.q, heir.updates)
             else:
                 yield CoordinateEmptied(name, coordinate)
 
 
-def _heir(state: State, episode: Episode, coordinate: str) -> Episode | None:
+def _heir(state: State, episode: Episode, coordinate: str) -> Held | None:
     """The latest earlier holder that still belongs there."""
     seen = {episode.id}
-    while (earlier := episode.displaced.get(coordinate)) and earlier not in seen:
-        seen.add(earlier)
-        if (heir := state.episodes.get(earlier)) is None:
+    while (earlier := episode.displaced.get(coordinate)) and earlier.memory not in seen:
+        seen.add(earlier.memory)
+        if (heir := state.episodes.get(earlier.memory)) is None:
             break
         if state.succeeded(heir) == (coordinate in (PCC, PAC)) and heir.task == episode.task:
-            return heir
+            return earlier
         episode = heir
     return None

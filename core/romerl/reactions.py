@@ -55,9 +55,9 @@ def _file(state: State, episode: Episode, nearest: Near | None) -> Iterator[Even
 def _rate(state: State, before: Episode, nearest: Near | None) -> Iterator[Event]:
     episode = state.episodes[before.id]
     flipped = before.reward is not None and state.succeeded(before) != state.succeeded(episode)
-    yield from credit(state, episode, before.reward)
     if flipped:
         yield from withdraw(state, episode)
+    yield from credit(state, episode, before.reward)
     yield from promote(state, credited_tasks(state, episode))
     if flipped or before.reward is None:
         yield from _file(state, episode, nearest)

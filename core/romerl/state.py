@@ -45,8 +45,8 @@ class Episode(msgspec.Struct, frozen=True, omit_defaults=True):
     task: str | None = None
     credited: dict[str, int] = {}
     """For each memory that its reward has updated, which of that memory's updates it was."""
-    displaced: dict[str, str] = {}
-    """For each coordinate that it took, the memory that was there."""
+    displaced: dict[str, Held] = {}
+    """For each coordinate that it took, what was there."""
     noise: bool = False
 
 

@@ -63,7 +63,7 @@ async def test_system_folders_are_read_only_and_private_ones_inside_them_are_hid
         (system / "logs").mkdir()
         (system / "logs" / "run.db").touch()
         (system / "program").touch()
-        system.chmod(0o777)  # noqa: ASYNC240
+        system.chmod(0o777)
         monkeypatch.setattr(backend, "_SYSTEM", [*backend._SYSTEM, system])
         async with open_sandbox(hidden=[system / "logs"]) as sandbox:
             assert (await sandbox.run(f"cd {system}; find . -type f")).output == "./program\n"
