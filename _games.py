@@ -14,7 +14,7 @@ from .adapters.games.loading import load_game, names_code
 from .core.errors import UsageError
 from .core.game import Game
 from .core.memo.play import RANDOM, SELF
-from .core.memo.presets import PRESETS, REVISION
+from .core.memo.presets import PRESETS, REVISION, budget
 from .core.memo.templates import TEMPLATES
 from .core.options import convert
 from .core.summary import Summary
@@ -131,7 +131,7 @@ def _settings(shape: type[S], options: Options, game: Game) -> S:
     models = [*named.values(), *(name for name in opponents if name not in (RANDOM, SELF))]
     sampling = {name: options.sampling(name, 160 if preset == "quick" else 1024) for name in models}
     fixed = {"preset": preset, "opponents": opponents, "sampling": sampling}
-    return convert(PRESETS[preset] | given | named | fixed, shape)
+    return convert(budget(preset, game) | given | named | fixed, shape)
 
 
 def _opponents(names: list[str], preset: str, game: Game) -> list[str]:

@@ -164,7 +164,7 @@ class Options:
             max_cost=None if operations.max_cost == math.inf else operations.max_cost,
         )
 
-    def embedding(self) -> dict[str, Any]:
+    def embedding(self, preset: Mapping[str, object] = {}) -> dict[str, Any]:
         """The embedder's name and thresholds, as settings."""
         given = self.values.get("embed_model", "local")
         if hasattr(given, "embed"):
@@ -173,7 +173,7 @@ class Options:
         else:
             name = self.model_name(given)
             related, same = thresholds(self._endpoint(name, None))
-        return {"related": related, "same": same} | self.pick(MemorySettings) | {"embed_model": name}
+        return {"related": related, "same": same, **preset} | self.pick(MemorySettings) | {"embed_model": name}
 
     def _endpoint(self, name: str, before: Endpoint | None) -> Endpoint:
         return convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")

@@ -9,11 +9,11 @@ The controls play the run's own held-out deals with no model. Runs already in th
 import argparse
 import json
 import re
-from datetime import datetime
 from random import Random
 from statistics import fmean
 
 import trio
+from runs import gain, once, seconds
 
 import afterplay
 
@@ -38,22 +38,6 @@ class Control:
 # With no notes the table plays at random, so its baseline is the control for random play.
 TABLE = Control("table", lambda legal, noted, rng: noted[0] if noted else rng.choice(legal))
 BETTOR = Control("bettor", lambda legal, noted, rng: "[bet]" if "[bet]" in legal else "[call]")
-
-
-async def once(job, game, name, home, **settings):
-    if name in {run.run for run in afterplay.list_runs(home)}:
-        return await afterplay.resume(name, home=home)
-    return await job(game, run_id=name, home=home, preset="quick", **settings)
-
-
-def gain(result):
-    mean, low, high = (100 * value for value in (result.gain, *result.gain_ci95))
-    return f"{result.baseline:.0%} → {result.score:.0%}, {mean:+.0f} ({low:+.0f} to {high:+.0f})"
-
-
-def seconds(summary):
-    *_, last = afterplay.read_events(summary.path, after=summary.events - 1)
-    return last.time / 1e6 - datetime.fromisoformat(summary.started).timestamp()
 
 
 async def measure(game, seed, model, home):

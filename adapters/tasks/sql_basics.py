@@ -30,15 +30,18 @@ def sql_basics() -> Suite:
 
 def _tasks(tables: Mapping[str, Table], first_wording: int) -> Iterator[SqlTask]:
     for index, (thing, table) in enumerate(tables.items()):
-        schema = ", ".join(name for name, _ in table.columns)
-        blanks = _blanks(thing, table, index)
-        for turn, (kind, (query, wordings)) in enumerate(KINDS.items()):
+        for turn, (kind, (_, wordings)) in enumerate(KINDS.items()):
             # Rotated, so that no table gets all of the new wordings.
-            text = wordings[first_wording + (index + turn) % len(tables)].format_map(blanks)
-            reference = query.format_map(blanks)
-            opening = Opening(_INSTRUCTIONS, f"Table: {table.name}({schema})\nQuestion: {text}", _GRAMMAR)
-            goal = RowsGoal(execute(table, reference).rows, [0] if kind == "sorted" else [])
-            yield SqlTask(f"{table.name}-{kind}", text, kind, opening, table, goal, reference)
+            yield question(thing, table, kind, wordings[first_wording + (index + turn) % len(tables)], index)
+
+
+def question(thing: str, table: Table, kind: str, wording: str, variant: int) -> SqlTask:
+    """`variant`, from 0 to 3, picks the values and directions that it asks about."""
+    schema, blanks = ", ".join(name for name, _ in table.columns), _blanks(thing, table, variant)
+    text, reference = wording.format_map(blanks), KINDS[kind][0].format_map(blanks)
+    opening = Opening(_INSTRUCTIONS, f"Table: {table.name}({schema})\nQuestion: {text}", _GRAMMAR)
+    goal = RowsGoal(execute(table, reference).rows, [0] if kind == "sorted" else [])
+    return SqlTask(f"{table.name}-{kind}", text, kind, opening, table, goal, reference)
 
 
 def _blanks(thing: str, table: Table, index: int) -> dict[str, object]:

@@ -32,6 +32,8 @@ PRESETS: dict[str, dict[str, object]] = {
         "epochs": 2,
         "batch": 8,
         "temperature": 0.4,
+        "top_k": 3,
+        "related": 0.0,
         "distil": False,
         "failures": False,
         "examples": "turns",

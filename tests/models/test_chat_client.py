@@ -290,7 +290,7 @@ async def test_a_hundred_calls_can_be_in_flight_and_cancelled(server):
         async with anyio.create_task_group() as group:
             for _ in range(100):
                 group.start_soon(model.complete, ASK, KEY)
-            while len(server.calls) < 100:  # noqa: ASYNC110
+            while len(server.calls) < 100:
                 await anyio.sleep(0.005)
             group.cancel_scope.cancel()
         assert (await model.complete(ASK, KEY))[0].text == "Hi"

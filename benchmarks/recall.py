@@ -1,0 +1,123 @@
+"""A live memory of 100,000 tasks: how fast it opens and recalls, and how long it holds up the host's loop.
+
+    .venv/bin/python benchmarks/recall.py [--tasks N] [--home DIR]
+
+The memory is filled once, with random vectors so that this takes a minute or two. It is then measured in a
+new process on each event loop, with MiniLM, which embeds every query. Run it on a quiet machine.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+from random import Random
+from statistics import median, quantiles
+
+import anyio
+
+import afterplay
+
+WORDS = (
+    "reset invoice refund order account export delete upgrade report login address payment plan team".split()
+)
+CALLS = 500
+
+
+def sentence(rng):
+    return f"How do I {' '.join(rng.sample(WORDS, 6))} for customer {rng.randrange(10**9)}?"
+
+
+class RandomVectors:
+    name, related, same, remote = "local", -1.0, 0.85, False
+
+    async def embed(self, texts, key):
+        import numpy
+
+        return numpy.random.default_rng(int(key, 16)).normal(size=(len(texts), 384)), afterplay.Usage()
+
+
+async def fill(home, tasks):
+    rng = Random(0)
+    # With no threshold every recall shows two memories, which is the most work.
+    async with afterplay.open_memory(
+        "large", home=home, embed_model=RandomVectors(), capacity=2 * tasks
+    ) as memory:
+        for _ in range(tasks // 1000):
+            memories = [
+                {
+                    "task": sentence(rng),
+                    "trajectory": [["assistant", sentence(rng) * 5]],
+                    "reward": 1,
+                    "q": {"PCC": 0.5},
+                    "group": group,
+                }
+                for group in range(1000)
+            ]
+            await memory.seed({"memories": memories})
+
+
+async def measure(home):
+    stalls, rng, recalls, records = [], Random(time.time()), [], []
+
+    async def tick():
+        while True:
+            before = time.perf_counter()
+            await anyio.sleep(0.001)
+            stalls.append(1000 * (time.perf_counter() - before) - 1)
+
+    async def pair(memory):
+        began = time.perf_counter()
+        recall = await memory.recall(sentence(rng))
+        recalled = time.perf_counter()
+        await memory.record(recall.id, sentence(rng), rng.random())
+        recalls.append(1000 * (recalled - began))
+        records.append(1000 * (time.perf_counter() - recalled))
+        assert len(recall.entries) == 2
+
+    async def caller(memory):
+        for _ in range(CALLS // 25):
+            await pair(memory)
+
+    began = time.perf_counter()
+    open_memory = afterplay.open_memory  # as a host's imports would, before it serves
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(tick)
+        async with open_memory("large", home=home) as memory:
+            await memory.recall(sentence(rng))
+            print(f"  Imports, opening and the first recall  {time.perf_counter() - began:.2f} s")
+            print(f"  Longest stall meanwhile                {max(stalls):.0f} ms")
+            stalls.clear()
+            for _ in range(CALLS):
+                await pair(memory)
+            print(
+                f"  recall, median and 99th percentile     {median(recalls):.1f}, {quantiles(recalls, n=100)[-1]:.1f} ms"
+            )
+            print(f"  record, median                         {median(records):.1f} ms")
+            began = time.perf_counter()
+            async with anyio.create_task_group() as callers:
+                for _ in range(50):
+                    callers.start_soon(caller, memory)
+            print(f"  Pairs a second from 50 callers         {2 * CALLS / (time.perf_counter() - began):.0f}")
+            print(f"  Longest stall while serving            {max(stalls):.0f} ms")
+        tasks.cancel_scope.cancel()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, default=100_000)
+    parser.add_argument("--home", default=".afterplay/recall")
+    parser.add_argument("--loop", choices=["trio", "asyncio"], help="measure in this process")
+    options = parser.parse_args()
+    if options.loop:
+        print(options.loop)
+        anyio.run(measure, options.home, backend=options.loop)
+        return
+    if not Path(options.home, "large.db").exists():
+        anyio.run(fill, options.home, options.tasks)
+    for loop in ("trio", "asyncio"):
+        subprocess.run([sys.executable, __file__, "--home", options.home, "--loop", loop], check=True)
+
+
+if __name__ == "__main__":
+    main()
