@@ -173,7 +173,9 @@ class Options:
         else:
             name = self.model_name(given)
             related, same = thresholds(self._endpoint(name, None))
-        return {"related": related, "same": same, **preset} | self.pick(MemorySettings) | {"embed_model": name}
+        return (
+            {"related": related, "same": same, **preset} | self.pick(MemorySettings) | {"embed_model": name}
+        )
 
     def _endpoint(self, name: str, before: Endpoint | None) -> Endpoint:
         return convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")

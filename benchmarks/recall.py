@@ -90,9 +90,8 @@ async def measure(home):
             stalls.clear()
             for _ in range(CALLS):
                 await pair(memory)
-            print(
-                f"  recall, median and 99th percentile     {median(recalls):.1f}, {quantiles(recalls, n=100)[-1]:.1f} ms"
-            )
+            slowest = quantiles(recalls, n=100)[-1]
+            print(f"  recall, median and 99th percentile     {median(recalls):.1f}, {slowest:.1f} ms")
             print(f"  record, median                         {median(records):.1f} ms")
             began = time.perf_counter()
             async with anyio.create_task_group() as callers:

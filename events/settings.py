@@ -113,7 +113,6 @@ class TaskSettings(MemorySettings, frozen=True, kw_only=True):
     epochs: Count = 10
     batch: Positive = 32
     distil: bool = True
-    examples: Literal["text", "turns"] = "text"
     noise: Share = 0.0
     test_temperature: Temperature = 0.0
     max_steps: Positive | None = None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...core.romerl.answering import Briefing
+from ...core.romerl import showing
 from ...core.romerl.coordinates import credit, credited_tasks, place, promote
 from ...core.romerl.lessons import LESSON_SCHEMA, distil_messages, read_lesson
 from ...core.romerl.metrics import epoch_metrics
@@ -16,7 +16,7 @@ from ...events.romerl import Blanked, QUpdated, RecallAsked, Recalled
 from ...events.tasks import Card, TaskContext, TaskScheduled, TasksStarted
 from ...projections.coordinates import Coordinates
 from ..runtime import Actor, Lane, Outbox
-from .solver import Setup, solver
+from .solver import Briefing, Setup, solver
 
 Vectors = Mapping[str, str]
 """By text."""
@@ -34,10 +34,8 @@ def recall(
 
 
 def brief(state: State, episode: str, context: TaskContext, setup: Setup) -> Briefing:
-    briefing = Briefing(context.instructions)
-    turns = setup.settings.examples == "turns"
-    briefing.remember(state, state.episodes[episode].shown, setup.prompter, turns=turns)
-    return briefing
+    texts = showing.entries(state, state.episodes[episode].shown, setup.settings.budget, setup.prompter)
+    return Briefing(context.instructions, showing.prompt(texts, setup.prompter))
 
 
 async def distiller(actor: Actor, memory: str, request: Request, setup: Setup) -> None:

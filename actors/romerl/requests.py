@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...core.errors import UsageError
 from ...core.romerl import showing
-from ...core.romerl.state import Episode
+from ...core.romerl.state import PAC, PCC, Episode
 from ...core.summary import Recall, Recollection
 from ...events.calls import Message
 from ...events.romerl import EpisodeRecorded, MemoryImported, Near, Portable, RecallAsked, RewardGiven
@@ -26,12 +26,10 @@ def recall(
     keeper.tell(RecallAsked(name := keeper.next_episode(), own, text, vector, tuple(near), task, budget))
 
     shown = state.episodes[name].shown
-    memories = [state.episodes[each.memory] for each in shown]
-    texts = [showing.describe(memory, state, prompter) for memory in memories]
-    texts = showing.fitted(texts, state.settings.budget if budget is None else budget, prompter)
+    texts = showing.entries(state, shown, state.settings.budget if budget is None else budget, prompter)
     entries = [
-        Recollection(each.memory, text, each.q, each.coordinate, state.succeeded(memory), each.cosine)
-        for each, memory, text in zip(shown, memories, texts, strict=True)
+        Recollection(each.memory, text, each.q, each.coordinate, each.coordinate in (PCC, PAC), each.cosine)
+        for each, text in zip(shown, texts, strict=True)
     ]
     return Recall(name, showing.prompt(texts, prompter), entries)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...events.calls import Message
+from ...events.romerl import Shown
 from ..prompting import Prompter
 from .state import Episode, State
 
@@ -40,16 +41,10 @@ def describe(episode: Episode, state: State, prompter: Prompter) -> str:
     if messages and messages[0].role == "user" and task in messages[0].content:
         task, messages = messages[0].content, messages[1:]
     template = "success" if state.succeeded(episode) else "failure"
-    parts = [
-        prompter.fill(template, task=task, trajectory=_transcript(messages)),
-        *remarks(episode, prompter),
-    ]
-    return "\n".join(parts).replace(_CLOSE, "").replace(_OPEN, "")
-
-
-def remarks(episode: Episode, prompter: Prompter) -> list[str]:
     said = {"comment": episode.comment, "lesson": episode.lesson}
-    return [prompter.fill(name, **{name: text}) for name, text in said.items() if text]
+    parts = [prompter.fill(template, task=task, trajectory=_transcript(messages))]
+    parts += [prompter.fill(name, **{name: text}) for name, text in said.items() if text]
+    return "\n".join(parts).replace(_CLOSE, "").replace(_OPEN, "")
 
 
 def _transcript(messages: Sequence[Message]) -> str:
@@ -58,17 +53,23 @@ def _transcript(messages: Sequence[Message]) -> str:
     return "\n".join(f"{message.role}: {message.content}" for message in messages)
 
 
-def room_for_entries(budget: int, prompter: Prompter) -> int:
+def _room(budget: int, prompter: Prompter) -> int:
     return budget * _BYTES_PER_TOKEN - size(prompt([""], prompter))
 
 
 def entries_that_fit(budget: int, prompter: Prompter) -> int:
-    return max(room_for_entries(budget, prompter) // _LEAST, 0)
+    return max(_room(budget, prompter) // _LEAST, 0)
+
+
+def entries(state: State, shown: Sequence[Shown], budget: int, prompter: Prompter) -> list[str]:
+    return fitted(
+        [describe(state.episodes[each.memory], state, prompter) for each in shown], budget, prompter
+    )
 
 
 def fitted(texts: Sequence[str], budget: int, prompter: Prompter) -> list[str]:
     """Short entries stay whole, and the long ones share what is left."""
-    room, clipped = room_for_entries(budget, prompter), list(texts)
+    room, clipped = _room(budget, prompter), list(texts)
     for done, at in enumerate(sorted(range(len(texts)), key=lambda at: size(texts[at]))):
         clipped[at] = clip(texts[at], room // (len(texts) - done) - 2)
         room -= size(clipped[at]) + 2

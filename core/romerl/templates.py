@@ -36,7 +36,6 @@ PRESETS: dict[str, dict[str, object]] = {
         "related": 0.0,
         "distil": False,
         "failures": False,
-        "examples": "turns",
         "lesson_chars": 300,
     },
 }

@@ -16,7 +16,7 @@ def copying(body, key):
         return scripted_reply(body, key)
     seen = "\n".join(message["content"] for message in body["messages"][1:])
     animal = re.findall(r"which side does the (\w+)", seen)[-1]
-    worked = re.search(rf"the {animal} [^\n]*\n(?:This worked:\n)?(Answer: \w+)", seen)
+    worked = re.search(rf"the {animal} [^\n]*\nThis worked:\n(Answer: \w+)", seen)
     return worked[1] if worked else f"Answer: {'left' if key < '6' else 'up'}"
 
 

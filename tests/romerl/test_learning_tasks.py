@@ -19,9 +19,8 @@ def events(summary, *types, stream=None):
 
 
 @pytest.mark.trio
-@pytest.mark.parametrize("examples", ["text", "turns"])
-async def test_a_model_that_copies_successes_gains_on_held_out_tasks(examples, learn_tasks, rows, endpoint):
-    summary = await learn_tasks(examples=examples, epochs=4, omega=0.1, failures=False)
+async def test_a_model_that_copies_successes_gains_on_held_out_tasks(learn_tasks, rows, endpoint):
+    summary = await learn_tasks(epochs=4, omega=0.1, failures=False)
     result, (started,) = summary.result, events(summary, "TasksStarted")
     assert (len(started.train), len(started.test), result.n) == (21, 9, 9)
     assert not {card.text for card in started.train} & {card.text for card in started.test}
