@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from ._learned import export_context
 from ._options import Options, absolute
 from ._running import OnDownload, OnProgress, start
@@ -25,6 +27,8 @@ from .storage.home import PathLike
 S = TypeVar("S", bound=PlaySettings)
 
 GAME_OPTIONS = {*MemoSettings.__struct_fields__, "context"} - {"sampling"}
+_EVALUATION_SEED = 1000
+"""Not a run's default, or evaluating its context would only repeat its own evaluation."""
 
 
 async def learn_game(
@@ -50,6 +54,8 @@ async def learn_game(
         )
     templates = options.templates(TEMPLATES)
     context, bank = _context(options.values.get("context"), templates)
+    if context and "notes" in options.values and not memo.notes:
+        context = replace(context, notes=())
     started = LearningStarted(
         seed=options.common.seed,
         revision=REVISION,
@@ -78,6 +84,8 @@ async def evaluate_game(
     The context may come from another game or model. `settings` are as for `learn_game`.
     """
     options = Options(config, settings, GAME_OPTIONS)
+    for key in settings.keys() & set(MemoSettings.__struct_fields__) - set(PlaySettings.__struct_fields__):
+        raise UsageError(f"{key} is a setting of learning, which an evaluation does not use.")
     source = options.values.get("context")
     if from_run is not None:
         if settings.get("context") is not None:
@@ -89,7 +97,7 @@ async def evaluate_game(
         raise UsageError("eval_games is 0, so there is nothing to evaluate.")
     templates = options.templates(TEMPLATES)
     started = EvaluationStarted(
-        seed=options.common.seed,
+        seed=options.common.seed if "seed" in options.values else _EVALUATION_SEED,
         revision=REVISION,
         templates=templates,
         caveats=tuple(getattr(loaded, "caveats", ())),

@@ -1,5 +1,7 @@
 """Read what a log holds. No actor runs, so this works on any run, live or closed, from any version."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
@@ -11,7 +13,7 @@ from .core.summary import Divergence, Listing, Summary, Tokens, Verified
 from .events.base import EVENT_TYPES, Record, type_names
 from .events.operations import SessionEnded
 from .events.romerl import MemoryOpened
-from .events.runs import EpisodeEnded, EpisodeVoided
+from .events.runs import EpisodeEnded, EpisodeVoided, ReplyRejected
 from .events.tasks import EpochEnded, TasksStarted
 from .projections.spend import Spend
 from .storage import verification
@@ -75,11 +77,22 @@ def summarize(run: PathLike, *, home: PathLike | None = None) -> Summary:
             head=reader.head,
             episodes=reader.count(EpisodeEnded),
             voided=reader.count(EpisodeVoided),
+            charged=round(spend.charged, 8),
+            rejected=_rejections(reader),
             calls=spend.calls,
             attempts=spend.attempts,
             tokens=Tokens(spend.input, spend.output),
             cost=None if spend.cost is None else round(spend.cost, 8),
         )
+
+
+def _rejections(reader: Reader) -> dict[str, int]:
+    events = (record.event for record in reader.records(types=type_names(ReplyRejected)))
+    reasons = (event.reason for event in events if isinstance(event, ReplyRejected))
+    # Without the numbers and ids that make each one unique.
+    return dict(
+        Counter(re.sub(r"^\w+ \d+: |\b[a-z]?\d[\d.]* ", "", reason) for reason in reasons).most_common()
+    )
 
 
 def spend_of(reader: Reader) -> Spend:

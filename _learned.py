@@ -19,6 +19,7 @@ from .projections.coordinates import Coordinates, name_key
 from .projections.memo import Learned
 from .storage.home import PathLike, find_log
 from .storage.reader import Reader, open_reader
+from .storage.verification import verify
 
 _EFFECTS = {"CallAnswered", "Embedded", "TaskOpened", "StepTaken"}
 
@@ -64,6 +65,7 @@ def export_context(
 ) -> dict[str, Any]:
     """What has been learned so far, as a context file holds it. Pass it as `context`, or save it as JSON."""
     with open_reader(find_log(run, home)) as reader:
+        verify(reader)  # what leaves the log is taken on trust from here on
         state, (started, _) = _fold(reader, repeat), reader.ends()
     if isinstance(state, Learned):
         return ContextFile.of(state.best().context, state.bank.entries.values()).document()
@@ -101,14 +103,16 @@ def _fold(reader: Reader, repeat: int) -> Learned | Coordinates:
         raise UsageError(f"{reader.path.stem} has no repeat {repeat}: it has {repeats}.")
     records = reader.records(types=EVENT_TYPES.keys() - _EFFECTS)
     records = (each for each in records if isinstance(started, MemoryOpened) or teaches(each.stream, repeat))
-    if isinstance(started, LearningStarted):
-        learned = Learned(started)
+    state = Learned(started) if isinstance(started, LearningStarted) else Coordinates(started.settings)
+    try:
         for record in records:
-            learned.apply(record.stream, record.event)
-        return learned
-    state = Coordinates(started.settings)
-    for record in records:
-        state.apply(record.event)
+            if isinstance(state, Learned):
+                state.apply(record.stream, record.event)
+            else:
+                state.apply(record.event)
+    except LookupError:
+        verify(reader)  # events that do not fit together are almost surely damaged, and this says where
+        raise
     return state
 
 

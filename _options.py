@@ -1,5 +1,6 @@
 """One flat set of options, from a config file and from the caller, and the parts that every job shares."""
 
+import difflib
 import math
 import os
 import re
@@ -61,12 +62,15 @@ class Options:
         stored = (
             {key.replace("-", "_"): value for key, value in read_config(config).items()} if config else {}
         )
-        if config and isinstance(context := stored.get("context"), str):
-            stored["context"] = Path(config).parent / Path(context).expanduser()
+        for key in ("context", "test"):
+            if config and isinstance(file := stored.get(key), str) and (Path(config).parent / file).exists():
+                stored[key] = Path(config).parent / file
         for source in (stored, given):
             refuse_unknown(source, {*known, *Common.__struct_fields__}, "a setting")
             for key, value in source.items():
-                if key in ("models", "templates") and isinstance(self.values.get(key), dict) and value:
+                if key in ("models", "templates") and all(
+                    isinstance(v, dict) for v in (value, self.values.get(key))
+                ):
                     value = self.values[key] | value
                 if value is not None:
                     self.values[key] = str(value) if key == "home" else value
@@ -132,6 +136,7 @@ class Options:
         earlier: Operations | None = None,
     ) -> Operations:
         """`names` are the run's models, the main one first. What is not given stays as it was `earlier`."""
+        self._refuse_mistyped_tables([*names, *filter(None, [embedder])])
         before = earlier or Operations(
             concurrency=EMBEDDED_CONCURRENCY if all(map(self.is_embedded, names)) else DEFAULT_CONCURRENCY,
             max_calls=None,
@@ -178,7 +183,23 @@ class Options:
         )
 
     def _endpoint(self, name: str, before: Endpoint | None) -> Endpoint:
-        return convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")
+        endpoint = convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")
+        if before and before.name != endpoint.name:
+            raise UsageError(f"{name} has been {before.name} in this run, and a run's models cannot change.")
+        return endpoint
+
+    def _refuse_mistyped_tables(self, names: Sequence[str]) -> None:
+        """A file may describe models that this run does not use, but one that is nearly its own is a slip."""
+
+        def gist(name: str) -> str:
+            return re.sub(r"[\W_]", "", name.partition(":")[2] if provider_of(name) else name).lower()
+
+        unused = {gist(table): table for table in self.common.models if table not in names}
+        for name in (name for name in names if name not in self.common.models):
+            for near in difflib.get_close_matches(gist(name), unused, n=1, cutoff=0.93):
+                raise UsageError(
+                    f"There are settings for the model {unused[near]!r}, but this run uses {name!r}."
+                )
 
     def _table(self, name: str) -> dict[str, Any]:
         return self.common.models.get(name, {})

@@ -1,12 +1,13 @@
 """Run a recorded run again: to its log's end, which is a replay, or on past it, which is a resume."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+import msgspec
 from anyio import to_thread
 
 from ._games import GAME_OPTIONS, game_behaviour
-from ._inspection import divergence_of
+from ._inspection import divergence_of, verify
 from ._learned import rebuild
 from ._options import Options
 from ._running import OnDownload, OnProgress, conclude, go_live, locked, opened
@@ -18,7 +19,7 @@ from .actors.romerl.retrace import Retrace
 from .actors.runtime import Behaviour, Runtime
 from .adapters.seal import is_own
 from .core.embedder import Embedder
-from .core.errors import CheckFailed, UsageError
+from .core.errors import CheckFailed, Damaged, UsageError
 from .core.memo.presets import REVISION as MEMO_REVISION
 from .core.model import Model
 from .core.romerl.templates import REVISION as ROMERL_REVISION
@@ -88,8 +89,6 @@ async def resume(
     that somebody else made. `load` gives their game, or a tuple of their tasks, test tasks and judge.
     """
     options = Options(config, settings, GAME_OPTIONS | TASK_OPTIONS)
-    for key in settings.keys() - _RESUME_OPTIONS:
-        raise UsageError(f"{key} is fixed when a run starts. Resume without it, or start another run.")
     options.embedder = next((cast(Embedder, each) for each in use if hasattr(each, "embed")), None)
     named = [options.model_name(model) for model in use if model is not options.embedder]
     path = find_log(run, options.common.home)
@@ -97,7 +96,10 @@ async def resume(
         started, finished = reader.ends()
     if isinstance(started, MemoryOpened):
         raise UsageError(f"{path.stem} is a live memory. It goes on whenever `open_memory` opens it.")
+    _refuse_changes(started, options, settings)
     if finished:
+        if damage := (await to_thread.run_sync(verify, path)).damage:
+            raise Damaged(damage.difference, damage.stream, damage.version)
         return await conclude(path)
     with locked(path):
         with open_reader(path) as reader:
@@ -110,6 +112,19 @@ async def resume(
             async with opened(operations, options, on_download) as live:
                 await go_live(path, past.behaviour, operations, live, on_progress)
     return await conclude(path)
+
+
+def _refuse_changes(started: RunStarted, options: Options, given: Mapping[str, object]) -> None:
+    """The run's own config file may be given again, so what that holds is refused only where it differs."""
+    recorded = msgspec.to_builtins(started)
+    recorded |= recorded["settings"]
+    for key, value in options.values.items():
+        if key not in _RESUME_OPTIONS and (key in given or _differs(key, value, recorded)):
+            raise UsageError(f"{key} is fixed when a run starts. Resume without it, or start another run.")
+
+
+def _differs(key: str, value: object, recorded: Mapping[str, object]) -> bool:
+    return isinstance(was := recorded.get(key), str | int | float) and was != value
 
 
 def _past(reader: Reader, load: Any, live: bool) -> _Past:

@@ -111,10 +111,13 @@ async def opened(
         yield Models(await stack.enter_async_context(chat) | options.objects, embedder)
 
 
+def _unpriced(models: Mapping[str, Model]) -> list[str]:
+    return [name for name, model in models.items() if model.cost_ceiling(Request((), max_tokens=1)) is None]
+
+
 def capped(operations: Operations, models: Mapping[str, Model]) -> Operations:
     """A cap on cost cannot bind a model without a price, so one on calls stands in."""
-    probe = Request((), max_tokens=1)
-    if operations.max_calls is None and any(model.cost_ceiling(probe) is None for model in models.values()):
+    if operations.max_calls is None and _unpriced(models):
         return replace(operations, max_calls=UNPRICED_MAX_CALLS)
     return operations
 
@@ -124,6 +127,10 @@ async def go_live(
 ) -> None:
     """One session. The caller holds the lock."""
     operations = capped(operations, models.chat)
+    notices = [
+        f"{name} has no known price, so max_cost cannot hold it. The cap is {operations.max_calls:,} calls."
+        for name in _unpriced(models.chat)
+    ]
     # The reader closes first, so that the writer can leave one whole file behind.
     async with open_writer(path, quorum=1 + operations.concurrency // _SLOTS_PER_IDLE) as writer:
         with open_reader(path) as reader:
@@ -133,7 +140,7 @@ async def go_live(
             reason: str | None = "It was interrupted."
             try:
                 await writer.committed(begun)
-                async with _reporting(reader, session, on_progress):
+                async with _reporting(reader, session, notices, on_progress):
                     finished = await Runtime(reader, Dispatcher(session, *models)).run(behaviour)
                 reason = None if finished else session.stop_reason
             except Exception as error:
@@ -145,7 +152,7 @@ async def go_live(
 
 @asynccontextmanager
 async def _reporting(
-    reader: Reader, session: Session, on_progress: OnProgress | None
+    reader: Reader, session: Session, notices: list[str], on_progress: OnProgress | None
 ) -> AsyncGenerator[None]:
     if on_progress is None:
         yield
@@ -159,7 +166,7 @@ async def _reporting(
                 path=str(reader.path),
                 episodes=earlier + session.episodes,
                 planned=started.planned,
-                caveats=started.caveats,
+                caveats=(*started.caveats, *notices),
                 calls=session.spend.calls,
                 cost=session.spend.cost,
                 waiting=session.waiting,

@@ -9,6 +9,8 @@ from .session import Session
 
 _BLOCK = 32
 """Calls reserved beyond those in flight: the most that a crash can waste of a cap, beside them."""
+_BLOCK_SHARE = 0.02
+"""The most of the cap on cost that a block takes."""
 
 
 class Budget:
@@ -45,10 +47,12 @@ class Budget:
         """Renew the reservation when it is half used, so that the next is durable before anyone needs it."""
         session = self._session
 
+        step = min(ceiling, _BLOCK_SHARE * self._max_cost / _BLOCK)
+
         def reaching(more: int) -> SpendReserved:
             return SpendReserved(
                 int(min(max(calls + more, session.spend.reserved.calls), self._max_calls)),
-                min(max(cost + more * ceiling, session.spend.reserved.cost), self._max_cost),
+                min(max(cost + more * step, session.spend.reserved.cost), self._max_cost),
             )
 
         if not _covers(session.spend.reserved, reaching(_BLOCK // 2)):
@@ -69,9 +73,17 @@ class Budget:
     def _refusal(self, calls: int, ceiling: float) -> str:
         if calls > self._max_calls:
             return f"The cap of {self._max_calls:,} calls is reached. Raise it with --max-calls."
+        spend = self._session.spend
+        known = min(spend.cost or 0.0, spend.charged)
+        doubt = spend.charged - known
+        held = (
+            f", up to ${doubt:.4f} more by calls of unknown cost (such as failed ones)"
+            if doubt > 1e-6
+            else ""
+        )
         return (
-            f"The cap of ${self._max_cost:g} is reached: ${self._session.spend.charged:.4f} is spent, and the"
-            f" next call could cost ${ceiling:.4f}. Raise it with --max-cost."
+            f"The cap of ${self._max_cost:g} is reached: ${known:.4f} is spent{held}, and the next call could"
+            f" cost ${ceiling:.4f}. Raise it with --max-cost."
         )
 
 

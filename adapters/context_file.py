@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -17,6 +17,7 @@ from ..events.settings import Policy
 from .files import read_text
 
 _BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
+_DECORATION = re.compile(r"#{1,6} .*|[-=*_]{3,}")
 
 
 class ContextFile(msgspec.Struct, frozen=True):
@@ -67,11 +68,15 @@ def read_context(source: str | os.PathLike[str] | Mapping[str, Any]) -> ContextF
     """From a file, or from what such a JSON file would hold."""
     if isinstance(source, Mapping):
         return _from_json(source, "the context")
+    if not isinstance(cast(object, source), str | os.PathLike):
+        raise UsageError(
+            f"context must be the path of a file, or a table with `insights`, not {source!r:.60}."
+        )
     text = read_text(source).strip()
     if not text:
         raise UsageError(f"{source} is empty. A context file holds JSON, or one insight a line.")
     if not os.fspath(source).lower().endswith(".json") and not re.match(r'\{|\[\s*["{]', text):
-        return ContextFile(insights=tuple(_BULLET.sub("", line.strip()) for line in text.split("\n")))
+        return ContextFile(insights=_lines(text))
     try:
         document = json.loads(text, object_pairs_hook=_unrepeated)
     except (ValueError, RecursionError) as error:
@@ -79,6 +84,20 @@ def read_context(source: str | os.PathLike[str] | Mapping[str, Any]) -> ContextF
     if not isinstance(document, dict):
         raise UsageError(f'{source} should hold one JSON object, with "prompt", "insights" or "notes".')
     return _from_json(document, os.fspath(source))  # pyright: ignore[reportUnknownArgumentType]
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    """As Markdown has them: no headings or rules, and a bullet goes on over its indented lines."""
+    insights: list[str] = []
+    in_bullet = False
+    for line in (line.rstrip() for line in text.split("\n")):
+        bullet = _BULLET.match(bare := line.lstrip())
+        if in_bullet and bare != line and not bullet:
+            insights[-1] += f" {bare}"
+        elif bare and not _DECORATION.fullmatch(bare):
+            insights.append(_BULLET.sub("", bare))
+            in_bullet = bullet is not None
+    return tuple(insights)
 
 
 def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

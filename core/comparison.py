@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ..events.games import ArmPlayed, Outcome
 from ..events.runs import Arm, Result
 from ..events.tasks import ArmScored, Card
-from .statistics import mean_interval, rse
+from .statistics import Interval, mean_interval, rse
 
 T = TypeVar("T")
 
@@ -75,27 +75,40 @@ def _games(repeats: Sequence[Sequence[ArmPlayed]]) -> Result:
 
 def _compare(series: Sequence[tuple[Mapping[str, str], Iterable[Hashable]]]) -> Result:
     """Each series has every arm's outcomes as letters, and the cluster of each position."""
-    clusters: dict[Hashable, list[tuple[bool, bool]]] = {}
+    clusters: dict[Hashable, list[tuple[str, str]]] = {}
     letters: dict[str, str] = {}
     for arms, names in series:
         for name, old, new in zip(names, arms[BASELINE], arms.get(LEARNED, arms[BASELINE]), strict=True):
-            if "v" not in (old, new):
-                clusters.setdefault(name, []).append((old == "w", new == "w"))
+            if (old, new) != ("v", "v"):
+                clusters.setdefault(name, []).append((old, new))
         for arm, outcomes in arms.items():
             letters[arm] = letters.get(arm, "") + outcomes
     tallies = {name: _tally(outcomes) for name, outcomes in letters.items()}
     found = Result(score=None, score_ci95=None, baseline=None, gain=None, gain_ci95=None, n=0, arms=tallies)
-    if not clusters:
+    scored = [pairs for each in clusters.values() if (pairs := [pair for pair in each if "v" not in pair])]
+    if not scored:
         return found
-    score, (low, high) = mean_interval([[new for _, new in each] for each in clusters.values()], 0, 1)
-    pairs = sum(map(len, clusters.values()))
+    score, (low, high) = mean_interval([[new == "w" for _, new in each] for each in scored], 0, 1)
+    pairs = sum(map(len, scored))
     found = replace(found, score=round(score, 4), score_ci95=(round(low, 4), round(high, 4)), n=pairs)
     if LEARNED not in letters:
         return found
-    gain, (low, high) = mean_interval([[new - old for old, new in each] for each in clusters.values()], -1, 1)
-    baseline = sum(old for each in clusters.values() for old, _ in each) / pairs
-    interval = (round(low, 4), round(high, 4))
-    return replace(found, baseline=round(baseline, 4), gain=round(gain, 4), gain_ci95=interval)
+    baseline = sum(old == "w" for each in scored for old, _ in each) / pairs
+    # What was learned can itself cause voids, so the interval allows for each having gone either way.
+    gain, (low, high) = _gain(scored, "w", "w")
+    low, high = (
+        min(low, _gain(clusters.values(), "wv", "w")[1][0]),
+        max(high, _gain(clusters.values(), "w", "wv")[1][1]),
+    )
+    return replace(
+        found, baseline=round(baseline, 4), gain=round(gain, 4), gain_ci95=(round(low, 4), round(high, 4))
+    )
+
+
+def _gain(clusters: Iterable[list[tuple[str, str]]], old_wins: str, new_wins: str) -> tuple[float, Interval]:
+    return mean_interval(
+        [[(new in new_wins) - (old in old_wins) for old, new in each] for each in clusters], -1, 1
+    )
 
 
 def _tally(outcomes: str) -> Arm:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 def refuse_unknown(given: Collection[str], known: Collection[str], what: str) -> None:
     for key in given:
         if key not in known:
-            nearest = difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
+            nearest = difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.65)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"There are: {', '.join(sorted(known))}."
             raise UsageError(f"{key!r} is not {what}. {hint}")
 

@@ -58,7 +58,7 @@ def prose(text: object, limit: int) -> str:
         raise Unusable("The text is missing.")
     text = text.strip()
     if len(text) > limit:
-        raise Unusable(f"The text has {len(text)} characters; the limit is {limit}.")
+        raise Unusable("The text is too long.")
     if sum(map(str.isalpha, text)) < 5 or _PLACEHOLDER.fullmatch(text):
         raise Unusable("The text is a placeholder.")
     if _REFUSAL.match(text):

@@ -44,6 +44,10 @@ class Summary(Listing, frozen=True, kw_only=True):
     tokens: Tokens
     cost: float | None
     """US dollars, or None if unknown."""
+    charged: float
+    """What the cap on cost counts: that, and the most that failed or interrupted calls can have cost."""
+    rejected: dict[str, int]
+    """The replies, or parts of one, that were not fit to change memory, by reason, commonest first."""
     training: tuple[EpochEnded, ...] = ()
     """Each epoch's metrics on the training tasks. `result` is always held out."""
     caveats: tuple[str, ...] = ()

@@ -8,6 +8,8 @@ from cyclopts import Parameter
 
 from .. import UsageError
 
+_NOT_SETTINGS = ("game", "tasks", "run", "load", "use", "scope", "from_run", "on_progress", "on_download")
+
 Load = Annotated[
     list[str] | None,
     Parameter(help="For somebody else's run: its game, or its tasks, test tasks and judge, in that order."),
@@ -136,8 +138,8 @@ def settings(place: Place, running: Running, *groups: Job | Learning | Rememberi
 
 def _assignment(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--set takes KEY=VALUE, not {text!r}.")
+    if not equals or key.strip() in _NOT_SETTINGS:
+        raise UsageError(f"--set takes a setting as KEY=VALUE, not {text!r}.")
     try:
         return key.strip().replace("-", "_"), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:

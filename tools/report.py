@@ -41,13 +41,18 @@ def print_summary(summary: api.Summary) -> None:
         _print_result(summary.result, str(summary.job).endswith("game"))
     learns = not str(summary.job).startswith("eval")
     if learns:
-        say("\nLearned" if summary.status == "finished" else "\nLearned so far")
+        repeats = " in the first repeat" if summary.result and summary.result.repeats else ""
+        say(f"\nLearned{repeats}" if summary.status == "finished" else "\nLearned so far")
         shown = [entry for entry in api.read_memory(summary.path) if entry.shown]
         shown.sort(key=lambda entry: -(entry.q or 0))
         most = _SHOWN if str(summary.job).endswith("game") else _SHOWN // 3
         print_entries(shown[:most], 150)
         if len(shown) > most:
             say(f"  and {len(shown) - most:,} more")
+    for reason, times in list(summary.rejected.items())[:1]:
+        say(
+            f"  {sum(summary.rejected.values()):,} replies or parts of one were rejected. {times:,} of them: {reason}"
+        )
     tokens = summary.tokens
     used = (
         "tokens unknown"
@@ -123,6 +128,8 @@ def _print_result(result: api.Result, games: bool) -> None:
     else:
         say(f"Success on {result.n:,} held-out tasks{sides}")
     say(f"  {headline(result)}")
+    if result.gain_ci95 and any(arm.voided for arm in result.arms.values()):
+        say("  The interval allows for each voided episode having gone either way.")
     if result.gain_ci95 and result.gain_ci95[0] <= 0:
         worse = result.gain_ci95[1] < 0
         say(f"  What was learned {'does worse than' if worse else 'cannot be told from'} the baseline.")

@@ -131,7 +131,8 @@ def _carry_out(job: Callable[..., Awaitable[api.Summary]], running: Running, pla
             raise
         status, summary = 3 if isinstance(stop, api.Stopped) else 130, api.summarize(display.path)
         warn(str(stop) or f"{summary.run} was interrupted. All that it had recorded is kept.")
-        warn(f"To go on: {program()} resume {reference(summary.path)}")
+        raised = "".join(f" {cap} N" for cap in ("--max-calls", "--max-cost") if cap in str(stop))
+        warn(f"To go on: {program()} resume {reference(summary.path)}{raised}")
     if place.json:
         print_json(summary)
     elif not status:

@@ -17,7 +17,8 @@ def printable(text: str) -> str:
 
 def say(text: str = "", *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
-    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    encoding = stream.encoding or "utf-8"  # under a progress bar, stderr is a proxy that has none
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def warn(text: str) -> None:

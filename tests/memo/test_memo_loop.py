@@ -9,6 +9,11 @@ from afterplay.testing import Response
 pytestmark = pytest.mark.trio
 
 
+@pytest.fixture
+def served(endpoint):
+    return {"model": "scripted", "base_url": endpoint.url}
+
+
 def events(summary, *types, stream=None):
     return [record.event for record in afterplay.read_events(summary.run, types=types, stream=stream)]
 
@@ -57,13 +62,13 @@ async def test_the_player_sees_prompt_insights_and_notes_and_the_baseline_sees_n
     assert any("Be bold." not in text for text in shown(summary, "gen-1/game-1"))
 
 
-async def test_notes_carry_a_player_that_follows_them_and_an_export_keeps_the_gain(learn, small):
+async def test_notes_carry_a_player_that_follows_them_and_an_export_keeps_the_gain(learn, served):
     settings = {"preset": "quick", "eval_games": 120, "games": 20}
     learned = await learn("KuhnPoker-v0", **settings)
     assert learned.result.gain_ci95[0] > 0
     assert not any("best move" in text for text in shown(learned, "eval/baseline"))
     exported = json.loads(json.dumps(afterplay.export_context(learned.run)))
-    again = await afterplay.evaluate_game("KuhnPoker-v0", context=exported, seed=5, **small | settings)
+    again = await afterplay.evaluate_game("KuhnPoker-v0", context=exported, **served, preset="quick")
     assert again.result.gain_ci95[0] > 0
     without = await learn("KuhnPoker-v0", notes=False, **settings)
     assert without.result.gain_ci95[0] < 0 < without.result.gain_ci95[1]
@@ -143,6 +148,7 @@ async def test_an_unusable_prompt_is_never_adopted(content, finish, learn, endpo
     assert len({each.prompt for each in events(summary, "CandidateProposed")}) == 1
     assert events(summary, "ReplyRejected") and not events(summary, "InsightAdded")
     assert summary.tokens.input is None
+    assert sum(summary.rejected.values()) == len(events(summary, "ReplyRejected"))
 
 
 async def test_a_draft_inside_think_does_not_count(learn, endpoint):
@@ -183,11 +189,24 @@ async def test_repeats_are_independent_and_give_the_rse(learn):
     assert afterplay.export_context(repeated.run, repeat=2) != afterplay.export_context(single.run)
 
 
-async def test_a_context_can_be_evaluated_in_another_game_under_another_model(learn, small):
+async def test_a_context_can_be_evaluated_in_another_game_under_another_model(learn, served):
     learned = await learn(preset="paper")
-    settings = small | {"model": "another", "opponents": ["rival"]}
+    settings = served | {"model": "another", "opponents": ["rival"]}
     moved = await afterplay.evaluate_game("SimpleTak-v0", from_run=learned.run, **settings)
     assert {call.model for call in events(moved, "CallAnswered")} == {"another", "rival"}
     assert afterplay.export_context(learned.run)["prompt"] in " ".join(shown(moved, "eval/learned"))
-    alone = (await afterplay.evaluate_game("kuhn", **small)).result
+    alone = (await afterplay.evaluate_game("kuhn", eval_games=6, **served)).result
     assert (alone.n, alone.baseline, alone.gain) == (6, None, None) and alone.score is not None
+
+
+async def test_evaluating_a_run_plays_other_deals_than_it_did(learn, served):
+    learned = await learn()
+    again = await afterplay.evaluate_game("kuhn", from_run=learned.run, **served)
+    assert not {g.seed for g in events(learned, "GameScheduled")} & {
+        g.seed for g in events(again, "GameScheduled")
+    }
+
+
+async def test_switching_notes_off_drops_those_of_the_starting_context(learn):
+    summary = await learn(context={"notes": {"holding K, first to act": "[bet]"}}, notes=False)
+    assert not any("best move" in text for text in shown(summary, None))

@@ -204,3 +204,10 @@ def test_a_draw_is_not_a_win_and_a_void_is_not_a_game():
         1,
         1,
     )
+
+
+def test_a_context_that_voids_its_own_losses_shows_no_gain():
+    found = game_result(
+        [[ArmPlayed("baseline", "random", "wllw" * 30), ArmPlayed("learned", "random", "wvwv" * 30)]]
+    )
+    assert found.gain == 0.5 and found.gain_ci95[0] < 0

@@ -1,4 +1,9 @@
 import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -66,7 +71,7 @@ def test_an_export_is_a_context_file_that_learning_goes_on_from(learned, cli, sm
 
 @pytest.mark.parametrize(
     "content",
-    [b"Bet kings\nFold jacks\n", b"\xef\xbb\xbfBet kings\r\n\r\nFold jacks", b"- Bet kings \n2. Fold jacks\n\n",
+    [b"Bet kings\nFold jacks\n", b"\xef\xbb\xbfBet kings\r\n\r\nFold jacks", b"# Tips\n- Bet\n  kings \n---\n2. Fold jacks\n\n",
      b'\xef\xbb\xbf{"insights": ["Bet kings", "Fold jacks"], "notes": null}'],
 )  # fmt: skip
 def test_a_context_file_as_people_save_it_reads_like_a_clean_one(content, cli, small_flags, tmp_path):
@@ -118,6 +123,10 @@ def test_a_config_file_holds_any_setting_and_flags_win(cli, endpoint, tmp_path):
         (["kuhn", "--set", "rewrite_share=0.5"], "Lower pi"),
         (["kuhn", "--home", "/dev/null/x"], "--home"),
         (["kuhn", "--bogus"], "--bogus"),
+        (["kuhn", "--set", "context=5"], "context must be"),
+        (["kuhn", "--set", "game=kuhn"], "--set takes"),
+        (["kuhn", "--set", "models=3"], "models = 3"),
+        (["kuhn", "--set", "models={Scripted={input_price=1}}"], "'Scripted'"),
     ],
 )
 def test_bad_input_is_one_sentence_and_costs_nothing(arguments, cause, cli, small_flags, endpoint, home):
@@ -176,3 +185,35 @@ def test_doctor_tries_the_model(cli, endpoint):
 def test_version_and_help(cli):
     assert cli("--version").out.strip() == afterplay.__version__
     assert "--max-cost" in cli("learn", "game", "--help").out
+
+
+def test_the_main_job_shows_its_progress_in_a_terminal(small_flags, endpoint):
+    endpoint.latency = lambda key: 0.02
+    screen, terminal = pty.openpty()
+    command = [Path(sys.executable).with_name("afterplay"), "learn", "game", "KuhnPoker-v0", *small_flags]
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "160"}
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal, env=environment) as child:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert child.returncode == 0, shown.decode()
+    for expected in ("never reach the pot", "no known price", "/48 episodes", "left", "━", "Win rate"):
+        assert expected in shown.decode()
+
+
+def test_resume_takes_its_own_config_again_and_refuses_a_change(cli, small, tmp_path):
+    config = tmp_path / "run.toml"
+    config.write_text(same := "".join(f"{key} = {json.dumps(value)}\n" for key, value in small.items()))
+    stopped = cli("learn", "game", "kuhn", "--config", config, "--run-id", "r", "--max-calls", 9)
+    assert "resume r --max-calls N" in stopped.err
+    for changed in (
+        same.replace("generations = 2", "generations = 9"),
+        same + "[models.scripted]\nname = 'other'",
+    ):
+        config.write_text(changed)
+        assert cli("resume", "r", "--config", config, "--max-calls", 999).status == 2
+    config.write_text(same)
+    assert cli("resume", "r", "--config", config, "--max-calls", 999).status == 0

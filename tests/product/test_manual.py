@@ -28,14 +28,23 @@ def defined(page, name):
 
 def test_every_setting_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in {*GAME_OPTIONS, *TASK_OPTIONS, *Common.__struct_fields__} if f"`{name}`" not in manual] == []
+    assert [
+        name
+        for name in {*GAME_OPTIONS, *TASK_OPTIONS, *Common.__struct_fields__}
+        if f"`{name}`" not in manual
+    ] == []
 
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
-            assert anchor in {"", *(re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)}, (page, anchor)
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE
+            )
+            assert anchor in {"", *(re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)}, (
+                page,
+                anchor,
+            )
 
 
 @pytest.mark.parametrize("page", ["docs/command-line.md", "docs/models.md"])

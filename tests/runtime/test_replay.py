@@ -166,3 +166,14 @@ async def test_half_an_emoji_and_a_nul_do_not_stop_a_run(learn, endpoint):
     assert summary.voided == 0
     assert first(summary.run, "LearningStarted").event.context.prompt == "Win ?\0"
     assert (await afterplay.replay(summary.run)).identical
+
+
+async def test_a_damaged_log_is_not_exported_resumed_or_folded(learn):
+    summary = await learn(generations=1)
+    game = next(afterplay.read_events(summary.run, types=["GameScheduled"], stream="coach"))
+    tamper(summary.path, "DELETE FROM events WHERE seq = ?", game.seq)
+    for read in (afterplay.export_context, afterplay.read_memory):
+        with pytest.raises(afterplay.CheckFailed, match="is missing"):
+            read(summary.run)
+    with pytest.raises(afterplay.CheckFailed, match="is missing"):
+        await afterplay.resume(summary.run)
