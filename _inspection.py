@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from .core.errors import AfterplayError, CheckFailed, Damaged
 from .core.options import refuse_unknown
 from .core.summary import Divergence, Listing, Summary, Tokens, Verified
-from .events.base import EVENT_TYPES, Record, type_names
+from .events.base import EVENT_TYPES, Event, Record, type_names
 from .events.operations import SessionEnded
 from .events.romerl import MemoryOpened
 from .events.runs import EpisodeEnded, EpisodeVoided, ReplyRejected
@@ -95,9 +95,11 @@ def _rejections(reader: Reader) -> dict[str, int]:
     )
 
 
-def spend_of(reader: Reader) -> Spend:
+def spend_of(reader: Reader, without: type[Event] | None = None) -> Spend:
     spend = Spend()
-    for record in reader.records(types=type_names(*Spend.EVENTS), texts=False):
+    for record in reader.records(
+        types=type_names(*(kind for kind in Spend.EVENTS if kind is not without)), texts=False
+    ):
         spend.apply(record.event)
     return spend
 

@@ -1,7 +1,9 @@
 """A live memory, as its callers see it."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -29,10 +31,12 @@ from .storage.home import PathLike
 
 Redact = Callable[[str], Any]
 """From a text to what may be stored of it. It may be async."""
+Embed = Callable[[Sequence[str]], Awaitable[list[str]]]
 
 DEFAULT_SCOPE = "default"
 _MAX_CHARACTERS = 2_000_000
 _TASKS_PER_TURN = 256
+_TEXTS_PER_CALL = 32
 
 
 class Memory:
@@ -42,19 +46,19 @@ class Memory:
         self,
         path: Path,
         turns: Batcher[Command],
-        vectors: Batcher[str],
+        embed: Embed,
         redact: Redact | None,
         distiller: Distiller | None,
     ) -> None:
         self.path = path
-        self._turns, self._vectors, self._redact, self._distiller = turns, vectors, redact, distiller
+        self._turns, self._embed, self._redact, self._distiller = turns, embed, redact, distiller
 
     async def recall(
         self,
         task: str,
         *,
         scope: str = DEFAULT_SCOPE,
-        also: str | Sequence[str] = (),
+        also: str | Sequence[str] | None = None,
         key: str | None = None,
         budget: int | None = None,
     ) -> Recall:
@@ -63,12 +67,13 @@ class Memory:
         `also` names scopes to read as well; they are never written. `key` says which task this is, where the
         caller knows better than likeness of wording. `budget` is the most tokens for `Recall.prompt`.
         """
-        scopes = [_name(each, "scope") for each in (scope, *([also] if isinstance(also, str) else also))]
+        others = also if isinstance(also, list | tuple) else [] if also is None else [also]
+        scopes = [_name(each, "scope") for each in (scope, *others)]
         key = None if key is None else _name(key, "key")
         if budget is not None and (type(budget) is not int or not 0 <= budget < 2**31):
             raise UsageError(f"The budget is a number of tokens, 0 or more, not {budget!r}.")
         (text,) = await self._cleaned([without_echoes(_name(task, "task"))])
-        vector = await self._vectors.send(text).result()
+        (vector,) = await self._embed([text])
         return await self._turn(lambda keeper: requests.recall(keeper, text, vector, scopes, key, budget))
 
     async def record(
@@ -88,7 +93,7 @@ class Memory:
     async def feedback(self, recall_id: str, reward: float, comment: str | None = None) -> None:
         """Rate an episode, however long ago it was. A changed reward supersedes the earlier one."""
         name, rated = _name(recall_id, "recall id"), _reward(reward)
-        (said,) = await self._cleaned([_name(comment, "comment")]) if comment else [None]
+        (said,) = await self._cleaned([without_echoes(_name(comment, "comment"))]) if comment else [None]
         await self._turn(lambda keeper: requests.feedback(keeper, name, rated, said), teaches=True)
 
     async def seed(self, source: PathLike | Mapping[str, Any], *, scope: str = DEFAULT_SCOPE) -> int:
@@ -97,17 +102,23 @@ class Memory:
         groups: dict[int, list[Portable]] = {}
         for memory in await to_thread.run_sync(self._read_memories, source):
             groups.setdefault(memory.group, []).append(memory)
-        added, waiting = 0, list(groups.values())
+        # Named by wording, so that seeding again adds nothing; tasks that share one are told apart by number.
+        wordings, added, waiting = Counter[str](), 0, list(groups.values())
         for start in range(0, len(waiting), _TASKS_PER_TURN):
-            some = [
-                [await self._cleaned_memory(each) for each in group]
-                for group in waiting[start : start + _TASKS_PER_TURN]
-            ]
+            some: dict[str, list[Portable]] = {}
+            for group in waiting[start : start + _TASKS_PER_TURN]:
+                wordings[wording := group[0].task] += 1
+                some[storable(f"{wordings[wording]}/{wording}")] = [
+                    await self._cleaned_memory(each) for each in group
+                ]
             new = await self._turn(partial(requests.unknown_groups, scope=scope, groups=some))
-            tickets = {
-                text: self._vectors.send(text) for text in {each.task for group in new for each in group}
-            }
-            vectors = {text: await ticket.result() for text, ticket in tickets.items()}
+            texts, vectors = (
+                list({each.task: None for group in new.values() for each in group}),
+                dict[str, str](),
+            )
+            for at in range(0, len(texts), _TEXTS_PER_CALL):
+                batch = texts[at : at + _TEXTS_PER_CALL]
+                vectors.update(zip(batch, await self._embed(batch), strict=True))
             added += await self._turn(partial(requests.seed, scope=scope, groups=new, vectors=vectors))
         return added
 
@@ -132,7 +143,7 @@ class Memory:
         return result
 
     def _read_memories(self, source: PathLike | Mapping[str, Any]) -> tuple[Portable, ...]:
-        if not isinstance(source, Mapping) and not str(source).lower().endswith(".json"):
+        if isinstance(source, str | os.PathLike) and not str(source).lower().endswith(".json"):
             source = export_context(source, home=self.path.parent)
         memories = read_context(source).memories
         if not memories or any(name not in COORDINATES for memory in memories for name in memory.q):

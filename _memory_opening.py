@@ -1,7 +1,7 @@
 """Opens a live memory: its log, its embedder and, with a model, its distiller."""
 
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from ._inspection import spend_of
-from ._memory import Memory, Redact, erasure
+from ._memory import Embed, Memory, Redact, erasure
 from ._options import Options
 from ._running import OnDownload, capped, check_endpoints, opened
 from ._version import VERSION
@@ -30,7 +30,7 @@ from .core.romerl.templates import REVISION, TEMPLATES
 from .core.summary import Erased
 from .core.vectors import quantize
 from .events.operations import Operations, SessionStarted
-from .events.romerl import MemoryOpened, SettingsChanged
+from .events.romerl import Embedded, MemoryOpened, SettingsChanged
 from .events.settings import MemorySettings
 from .projections.spend import Spend
 from .storage.home import PathLike, find_log, new_log_path
@@ -40,6 +40,7 @@ _MEMORY_OPTIONS = {*MemorySettings.__struct_fields__, "model"} - {"policy"}
 _COMMANDS_PER_TURN = 128
 _TEXTS_PER_CALL = 32
 _EMBEDDING_WAITS = (0.2, 1.0)
+_EMBEDDING_SECONDS = 20.0
 _GRACE = 30.0
 
 
@@ -59,9 +60,11 @@ async def open_memory(
     """
     options = Options(config, settings, _MEMORY_OPTIONS)
     path = new_log_path(str(name), "", options.common.home)
-    chosen = convert(options.embedding(), MemorySettings)
+    chosen = convert(options.memory_settings(MemorySettings), MemorySettings)
     model = options.model_name(options.values["model"]) if "model" in options.values else None
     operations = options.operations([model] if model else [], chosen.embed_model)
+    if operations.embedder and not operations.embedder.timeout:
+        operations = replace(operations, embedder=replace(operations.embedder, timeout=_EMBEDDING_SECONDS))
     check_endpoints(operations)
     first = MemoryOpened(
         seed=secrets.randbits(62), revision=REVISION, templates=options.templates(TEMPLATES), settings=chosen
@@ -74,9 +77,7 @@ async def open_memory(
         assert embedder
         turns = await stack.enter_async_context(_kept(path, first))
         await turns.send(partial(_configure, chosen=chosen, given=options.pick(MemorySettings))).result()
-        vectors = await stack.enter_async_context(
-            Batcher(partial(_embed, embedder), _TEXTS_PER_CALL).serving()
-        )
+        embed = await stack.enter_async_context(_embedding(embedder, turns))
         distiller = None
         if model:
             distiller = Distiller(path, turns, model, options.sampling(model, 256, 0.4))
@@ -84,7 +85,7 @@ async def open_memory(
                 _connected, path, turns, replace(operations, embedder=None), options, on_download
             )
             await stack.enter_async_context(_distilling(distiller, connect))
-        yield Memory(path, turns, vectors, redact, distiller)
+        yield Memory(path, turns, embed, redact, distiller)
 
 
 @asynccontextmanager
@@ -111,17 +112,31 @@ def _configure(keeper: Keeper, chosen: MemorySettings, given: dict[str, Any]) ->
         keeper.tell(SettingsChanged(wanted))
 
 
-async def _embed(embedder: Embedder, texts: list[str]) -> list[str]:
-    """A caller is waiting, so an outage is soon theirs to handle."""
-    key = secrets.token_hex(8)
-    for wait in _EMBEDDING_WAITS:
-        try:
-            return list(map(quantize, (await embedder.embed(texts, key))[0]))
-        except AttemptFailed as failure:
-            if failure.kind in ("quota", "fatal"):
-                raise
-            await anyio.sleep(wait)
-    return list(map(quantize, (await embedder.embed(texts, key))[0]))
+@asynccontextmanager
+async def _embedding(embedder: Embedder, turns: Batcher[Command]) -> AsyncGenerator[Embed]:
+    """Callers share batches in process. At a server each asks alone, so none waits on or hears of another's."""
+
+    async def attempt(texts: Sequence[str]) -> list[str]:
+        vectors, usage = await embedder.embed(texts, secrets.token_hex(8))
+        if embedder.remote:
+            turns.send(lambda keeper: keeper.note(Embedded(embedder.name, (), (), usage)))
+        return list(map(quantize, vectors))
+
+    async def alone(texts: Sequence[str]) -> list[str]:
+        for wait in _EMBEDDING_WAITS:  # few, since a caller is waiting
+            try:
+                return await attempt(texts)
+            except AttemptFailed as failure:
+                if failure.kind in ("quota", "fatal"):
+                    raise
+                await anyio.sleep(wait)
+        return await attempt(texts)
+
+    async def together(texts: Sequence[str]) -> list[str]:
+        return [await ticket.result() for ticket in list(map(batches.send, texts))]
+
+    async with Batcher[str](attempt, _TEXTS_PER_CALL).serving() as batches:
+        yield alone if embedder.remote else together
 
 
 @asynccontextmanager
@@ -134,7 +149,7 @@ async def _connected(
 ) -> AsyncGenerator[Dispatcher]:
     def spent() -> Spend:
         with open_reader(path) as reader:
-            return spend_of(reader)
+            return spend_of(reader, without=Embedded)  # the caps are on distillation
 
     async with opened(operations, options, on_download) as models:
         operations = capped(operations, models.chat)
@@ -157,7 +172,7 @@ def erase(
 ) -> Erased:
     """As `Memory.erase`, on a memory that this process has not opened. Others may be using it."""
     command = erasure(scope, episode)
-    with closing(Keeper(find_log(name, home))) as keeper:
+    with closing(Keeper(find_log(name, home, by_prefix=False))) as keeper:
         (result,) = keeper.serve([command])
     if isinstance(result, Exception):
         raise result

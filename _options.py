@@ -169,8 +169,10 @@ class Options:
             max_cost=None if operations.max_cost == math.inf else operations.max_cost,
         )
 
-    def embedding(self, preset: Mapping[str, object] = {}) -> dict[str, Any]:
-        """The embedder's name and thresholds, as settings."""
+    def memory_settings(
+        self, shape: type[MemorySettings], preset: Mapping[str, object] = {}
+    ) -> dict[str, Any]:
+        """What was given, over the preset, over the embedder's own thresholds."""
         given = self.values.get("embed_model", "local")
         if hasattr(given, "embed"):
             self.embedder = embedder = cast(Embedder, given)
@@ -178,9 +180,7 @@ class Options:
         else:
             name = self.model_name(given)
             related, same = thresholds(self._endpoint(name, None))
-        return (
-            {"related": related, "same": same, **preset} | self.pick(MemorySettings) | {"embed_model": name}
-        )
+        return {"related": related, "same": same, **preset, **self.pick(shape), "embed_model": name}
 
     def _endpoint(self, name: str, before: Endpoint | None) -> Endpoint:
         endpoint = convert(asdict(before or Endpoint(name)) | self._table(name), Endpoint, f"For {name}, ")

@@ -123,7 +123,7 @@ def _settings(options: Options, file: ContextFile | None, fixed: Mapping[str, ob
     policy = (file.policy or "romerl") if file and file.memories else None
     if policy and options.values.setdefault("policy", policy) != policy:
         raise UsageError(f"This context was kept by the policy {policy}, so it cannot go on as another.")
-    values = defaults | options.pick(TaskSettings) | options.embedding(defaults) | named
+    values = options.memory_settings(TaskSettings, defaults) | named
     return convert(values | {"preset": preset, "sampling": sampling, **fixed}, TaskSettings)
 
 

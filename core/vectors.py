@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..events.romerl import Near
+from .errors import UsageError
 
 _CANDIDATES = 2048
 """Up to this many tasks the search is exact. Beyond, it scores this many whose signs agree most."""
@@ -66,13 +67,15 @@ class Vectors:
         if not self._tasks:
             return []
         query = np.frombuffer(b64decode(vector), np.int8)
+        if len(query) != self._vectors.shape[1]:
+            sizes = f"{len(query)} dimensions, and the memory was made with {self._vectors.shape[1]}"
+            raise UsageError(f"The embedder gives {sizes}. Use the model that it was made with.")
         rows = self._candidates(query)
         chosen, wide = self._vectors[rows].astype(np.int32), query.astype(np.int32)
         squares: Any = np.einsum("ij,ij->i", chosen, chosen)
         dots: Any = np.einsum("ij,j->i", chosen, wide)
-        cosines: NDArray[np.float64] = np.round(
-            dots / np.sqrt(np.maximum(squares * float(wide @ wide), 1)), 4
-        )
+        exact: NDArray[np.float64] = dots / np.sqrt(np.maximum(squares * float(wide @ wide), 1))
+        cosines = exact.round(4)
         last = np.sort(cosines)[-min(number, len(rows))]
         best: list[int] = np.flatnonzero(cosines >= last).tolist()
         found = [Near(self._tasks[int(rows[at])], float(cosines[at])) for at in best]

@@ -81,8 +81,6 @@ class EpisodeRecorded(Told, EpisodeEnded, frozen=True):
     steps: int
     nearest: Near | None = None
     """The most similar known task at this moment, if the episode is about to be filed under one."""
-    reward: float | None = None
-    """The one that a live caller gave in the same call, by which a repeat of that call is known."""
 
 
 class RewardGiven(Told, frozen=True):
@@ -90,6 +88,8 @@ class RewardGiven(Told, frozen=True):
     reward: float
     comment: Text | None = None
     nearest: Near | None = None
+    recorded: bool = False
+    """It came with a live caller's `record`, by which a repeat of that call is known."""
 
 
 class LessonWritten(CallAnswered, Told, frozen=True, kw_only=True):

@@ -62,12 +62,7 @@ class Coordinates(State):
             case events.RecallAsked():
                 self._keep(Episode(event.episode, event.scope, event.text, event.vector, event.key))
             case events.EpisodeRecorded():
-                self._change(
-                    event.episode,
-                    trajectory=event.trajectory,
-                    steps=event.steps,
-                    recorded_reward=event.reward,
-                )
+                self._change(event.episode, trajectory=event.trajectory, steps=event.steps)
             case events.RewardGiven():
                 self._rate(event)
             case events.MemoryImported():
@@ -117,6 +112,7 @@ class Coordinates(State):
     def _rate(self, event: events.RewardGiven) -> None:
         before = self.episodes[event.episode]
         episode = replace(before, reward=event.reward, comment=event.comment)
+        episode = replace(episode, recorded_reward=event.reward) if event.recorded else episode
         if (self.succeeded(before), before.comment) != (self.succeeded(episode), episode.comment):
             episode = replace(episode, lesson=None)  # it was drawn from another verdict
             task = self.tasks.get(episode.task) if episode.task else None

@@ -3,9 +3,11 @@
 It is only a cache: it names the event that it has reached, and is rebuilt if that is not in the log.
 """
 
+import os
 import shutil
 import sqlite3
 from base64 import b64decode
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -123,25 +125,38 @@ class CachedIndex:
 class Cache:
     """Every method needs the log's lock."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, *, afresh: bool = False) -> None:
         folder = Path(f"{log.resolve()}-cache")
+        # It holds the log's words, so it is open to those who may read the log, and to nobody else.
+        readable = log.stat().st_mode & 0o777
+        self._mode = readable | (readable & 0o444) >> 2
         self.path = folder / f"state-{_LAYOUT}.db"
         for other in folder.glob("state-*"):
-            if not other.name.startswith(self.path.name):
+            if afresh or not other.name.startswith(self.path.name):
                 other.unlink()
         try:
             self.connection = self._connect()
         except sqlite3.DatabaseError:
             shutil.rmtree(folder)
             self.connection = self._connect()
+        self._file = self.path.stat()
         self.index = CachedIndex(self.connection)
         self._tables: list[CachedTable[Any]] = []
 
     def _connect(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(exist_ok=True)
+        self.path.parent.mkdir(self._mode, exist_ok=True)
+        with suppress(PermissionError):  # another user's
+            self.path.parent.chmod(self._mode)
         connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         connection.executescript(_SCHEMA)
         return connection
+
+    def was_deleted(self) -> bool:
+        """Then other processes may be writing to a new one, which an erasure here would miss."""
+        try:
+            return not os.path.samestat(self._file, self.path.stat())
+        except FileNotFoundError:
+            return True
 
     def table(self, name: str, shape: type[T]) -> CachedTable[T]:
         self._tables.append(table := CachedTable(self.connection, name, shape))

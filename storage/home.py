@@ -19,14 +19,14 @@ def logs_in(home: PathLike | None) -> list[Path]:
     return sorted(home_folder(home).glob("*.db"))
 
 
-def find_log(run: PathLike, home: PathLike | None) -> Path:
+def find_log(run: PathLike, home: PathLike | None, *, by_prefix: bool = True) -> Path:
     """The file of a run given by name, path or unique prefix."""
     name = os.fspath(run)
     logs = logs_in(home)
     for path in (*(log for log in logs if log.stem == name), Path(name).expanduser()):
         if os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it never raises
             return path
-    matches = [log for log in logs if name and log.stem.startswith(name)]
+    matches = [log for log in logs if by_prefix and name and log.stem.startswith(name)]
     if len(matches) > 1:
         raise UsageError(f"{name!r} begins several runs: {', '.join(log.stem for log in matches)}. Name one.")
     if not matches:

@@ -26,12 +26,11 @@ def erase(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise api.UsageError("Nothing was erased. To go ahead without being asked, add --yes.")
     erased = api.erase(name, scope=scope, episode=episode, home=place.home)
-    if not erased.texts:
-        raise api.UsageError(
-            f"{name} has no such {'scope' if scope else 'episode'}: it never did, or it is erased."
-        )
     if place.json:
         print_json(erased)
+    elif not erased.texts:
+        kind = "scope" if scope else "episode"
+        say(f"{name} has no {kind} {scope or episode!r}, and no trace of one that was erased.")
     else:
         say(
             f"Erased {erased.episodes:,} episodes ({erased.texts:,} texts) from the log, its WAL and its cache."

@@ -21,7 +21,7 @@ from ...storage.lock import Lock
 from ...storage.texts import Recent
 from ..batcher import Batcher, Ticket
 from ..dispatch import Dispatcher, logger, place_of
-from ..session import Halted
+from ..session import Halted, Session
 from .keeper import Command, Keeper
 
 _POLL = 1.0
@@ -70,6 +70,7 @@ class Distiller:
         self._wake = anyio.Event()
         self._closing = False
         self._rest = _FIRST_REST
+        self._live: Session | None = None
         self._idle = anyio.CancelScope()
 
     def nudge(self) -> None:
@@ -79,6 +80,8 @@ class Distiller:
         """Start no more calls. Those in flight will be paid for, so they are let finish."""
         self._closing = True
         self._idle.cancel()
+        if self._live:
+            self._live.stop("The memory was closed.")
 
     async def run(self, connect: Callable[[], AbstractAsyncContextManager[Dispatcher]]) -> None:
         with closing(Lock(self._path, "distil")) as lock:
@@ -86,8 +89,10 @@ class Distiller:
                 try:
                     if await self._next(1) and await to_thread.run_sync(lambda: lock.acquire(wait=False)):
                         await self._session(connect)
-                except AfterplayError as error:
-                    self.problem = str(error)
+                except (
+                    Exception
+                ) as error:  # such as from a user's own model, which must not end their service
+                    self.problem = str(error) if isinstance(error, AfterplayError) else repr(error)
                 if self.problem and not self._closing:
                     lock.release()
                     logger().warning("distillation paused", memory=self._path.stem, reason=self.problem)
@@ -107,6 +112,7 @@ class Distiller:
         with anyio.CancelScope() as self._idle:
             async with connect() as dispatcher:
                 self._idle, session = anyio.CancelScope(), dispatcher.session
+                self._live = session
                 try:
                     while not self._closing and not session.stop_reason:
                         if not await self._wave(dispatcher):

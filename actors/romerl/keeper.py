@@ -53,13 +53,17 @@ class Keeper:
             self.opened = _opening(path)
             stack.enter_context(closing(Lock(path, "open"))).acquire(wait=True, shared=True)
             self.log = stack.enter_context(closing(SharedLog(path)))
-            self.cache = stack.enter_context(closing(Cache(path)))
+            self._attach_cache()
+            stack.callback(lambda: self.cache.close())
             self._resources = stack.pop_all()
         self._turn.release()
         self.prompter = Prompter(self.opened.templates, {})
+        self._must_scrub = False
+
+    def _attach_cache(self, *, afresh: bool = False) -> None:
+        self.cache = Cache(self.path, afresh=afresh)
         self.state = Coordinates(self.opened.settings, self.cache.index, self.cache.table)
         self._reached = self.cache.table("reached", _Reached)
-        self._must_scrub = False
 
     def close(self) -> None:
         # Closing a connection can checkpoint, which must not overlap with another process's write.
@@ -71,11 +75,9 @@ class Keeper:
         with self._errors():
             self._turn.acquire(wait=True)
             try:
-                self._catch_up()
-                results = list(map(self._attempt, commands))
+                results = self._decide(commands)
                 self.log.commit()
-                self._save(self.log.reader.seq)
-                return self._scrubbed(results)
+                return self._finish(results)
             except BaseException:
                 self.cache.roll_back()
                 raise
@@ -83,19 +85,37 @@ class Keeper:
                 self._must_scrub = False
                 self._turn.release()
 
+    def _decide(self, commands: Sequence[Command]) -> list[Any]:
+        """Nothing has reached the log yet, so with a cache that was deleted or damaged the turn starts again."""
+        if not (deleted := self.cache.was_deleted()):
+            try:
+                self._catch_up()
+                return list(map(self._attempt, commands))
+            except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+                if isinstance(error, sqlite3.OperationalError):
+                    raise
+        self.cache.close()
+        self._attach_cache(afresh=not deleted)
+        self._catch_up()
+        return list(map(self._attempt, commands))
+
     def _attempt(self, command: Command) -> Any:
         try:
             return command(self)
         except AfterplayError as error:
             return error
 
-    def _scrubbed(self, results: list[Any]) -> list[Any]:
+    def _finish(self, results: list[Any]) -> list[Any]:
+        """The turn is in the log, so only an erasure can still fail. A cache left behind catches up later."""
         try:
-            if self._must_scrub:
-                self.cache.index.catch_up()
-                scrub(self.log.reader.connection, self.path)
-                scrub(self.cache.connection, self.cache.path)
-        except UsageError as error:
+            with self._errors():
+                self._save(self.log.reader.seq)
+                if self._must_scrub:
+                    self.cache.index.catch_up()
+                    scrub(self.log.reader.connection, self.path)
+                    scrub(self.cache.connection, self.cache.path)
+        except AfterplayError as error:
+            self.cache.roll_back()
             return [error if isinstance(result, Erased) else result for result in results]
         return results
 

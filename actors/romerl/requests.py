@@ -1,6 +1,6 @@
 """What callers ask of a live memory. Each runs in one of the keeper's turns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -11,6 +11,9 @@ from ...core.summary import Recall, Recollection
 from ...events.calls import Message
 from ...events.romerl import EpisodeRecorded, MemoryImported, Near, Portable, RecallAsked, RewardGiven
 from .keeper import Keeper
+
+Groups = Mapping[str, list[Portable]]
+"""The memories of each task to be imported, by a name that the same import would give it again."""
 
 
 def recall(
@@ -40,20 +43,24 @@ def record(
     episode = _episode(keeper, name)
     if episode.trajectory is None:
         nearest = None if episode.reward is None else _nearest(keeper, episode)
-        keeper.tell(EpisodeRecorded(name, trajectory, steps, nearest, reward))
+        keeper.tell(EpisodeRecorded(name, trajectory, steps, nearest))
     elif episode.trajectory != trajectory:
         raise UsageError(f"Recall {name} already has another trajectory. A new attempt needs a new `recall`.")
     elif episode.recorded_reward == reward:
         return  # a late retry must not undo feedback that has come since
     if reward is not None:
-        feedback(keeper, name, reward, None)
+        feedback(keeper, name, reward, None, recorded=True)
 
 
-def feedback(keeper: Keeper, name: str, reward: float, comment: str | None) -> None:
+def feedback(
+    keeper: Keeper, name: str, reward: float, comment: str | None, *, recorded: bool = False
+) -> None:
     episode = _episode(keeper, name)
-    if reward != episode.reward or comment not in (None, episode.comment):
+    if reward == episode.reward:
+        comment = comment or episode.comment
+    if (reward, comment) != (episode.reward, episode.comment) or recorded:
         nearest = None if episode.trajectory is None else _nearest(keeper, episode)
-        keeper.tell(RewardGiven(name, reward, comment, nearest))
+        keeper.tell(RewardGiven(name, reward, comment, nearest, recorded))
 
 
 def _episode(keeper: Keeper, name: str) -> Episode:
@@ -71,23 +78,27 @@ def _nearest(keeper: Keeper, episode: Episode) -> Near | None:
     return next(iter(keeper.state.index.search(episode.scope, episode.vector, 1)), None)
 
 
-def unknown_groups(keeper: Keeper, scope: str, groups: Sequence[list[Portable]]) -> list[list[Portable]]:
+def unknown_groups(keeper: Keeper, scope: str, groups: Groups) -> Groups:
     number = keeper.open_scope(scope)
-    return [group for group in groups if keeper.state.tasks.get(_imported(keeper, number, group)) is None]
+    return {
+        name: group
+        for name, group in groups.items()
+        if not keeper.state.tasks.get(_task(keeper, number, name))
+    }
 
 
-def seed(keeper: Keeper, scope: str, groups: Sequence[list[Portable]], vectors: dict[str, str]) -> int:
-    number, added = keeper.open_scope(scope), 0
-    for group in groups:
-        if keeper.state.tasks.get(task := _imported(keeper, number, group)) is None:
-            for memory in group:
-                name = keeper.next_episode()
-                keeper.tell(
-                    MemoryImported(name, number, task, vectors[memory.task], replace(memory, group=0))
+def seed(keeper: Keeper, scope: str, groups: Groups, vectors: Mapping[str, str]) -> int:
+    number, new = keeper.open_scope(scope), unknown_groups(keeper, scope, groups)
+    for name, group in new.items():
+        task = _task(keeper, number, name)
+        for memory in group:
+            keeper.tell(
+                MemoryImported(
+                    keeper.next_episode(), number, task, vectors[memory.task], replace(memory, group=0)
                 )
-            added += len(group)
-    return added
+            )
+    return sum(map(len, new.values()))
 
 
-def _imported(keeper: Keeper, scope: int, group: list[Portable]) -> str:
-    return keeper.task_key(scope, f"imported/{group[0].task}")
+def _task(keeper: Keeper, scope: int, name: str) -> str:
+    return keeper.task_key(scope, f"imported/{name}")

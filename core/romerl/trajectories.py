@@ -39,9 +39,10 @@ def _said(message: Any) -> tuple[str, str]:
     role = str(fields.get("role") or fields["type"])
     if "content" not in fields and "role" not in fields:  # a bare tool call, or its output
         return "assistant" if role.endswith("call") else "user", _text(fields)
+    made: Any = fields.get("tool_calls") or ()
     calls = [
-        f"Tool call: {_text(call.get('function', call))}"
-        for call in map(dict[str, Any], fields.get("tool_calls") or ())
+        f"Tool call: {_text(call)}"
+        for call in (cast(Sequence[Any], made) if isinstance(made, list | tuple) else [made])
     ]
     text = "\n".join(filter(None, (_text(fields.get("content")), *calls)))
     return role, f"Tool result: {text}" if role in ("tool", "function") else text
@@ -57,6 +58,8 @@ def _text(content: Any) -> str:
         part = cast(Mapping[str, Any], content)
         if isinstance(part.get("text"), str):
             return part["text"]
+        if "function" in part:
+            return _text(part["function"])
         if any(medium in str(part.get("type")) for medium in ("image", "audio", "file", "document")):
             return f"[{part['type']}]"
     return json.dumps(content, ensure_ascii=False, default=str)

@@ -71,7 +71,8 @@ def test_an_export_is_a_context_file_that_learning_goes_on_from(learned, cli, sm
 
 @pytest.mark.parametrize(
     "content",
-    [b"Bet kings\nFold jacks\n", b"\xef\xbb\xbfBet kings\r\n\r\nFold jacks", b"# Tips\n- Bet\n  kings \n---\n2. Fold jacks\n\n",
+    [b"Bet kings\nFold jacks\n", b"\xef\xbb\xbfBet kings\r\n\r\nFold jacks",
+     b"# Tips\n- Bet\n  kings \n---\n2. Fold jacks\n\n",
      b'\xef\xbb\xbf{"insights": ["Bet kings", "Fold jacks"], "notes": null}'],
 )  # fmt: skip
 def test_a_context_file_as_people_save_it_reads_like_a_clean_one(content, cli, small_flags, tmp_path):

@@ -220,3 +220,11 @@ def test_multi_turn_and_sql_tasks_learn_and_replay(tasks, cli, served_flags, end
     summary = cli("learn", "tasks", tasks, *served_flags, *flags).json
     assert summary["voided"] == 0 and len(summary["result"]["repeats"]) == 2
     assert cli("replay", summary["run"]).status == 0
+
+
+@pytest.mark.trio
+async def test_what_is_given_wins_over_the_preset_and_that_over_the_embedder(learn_tasks):
+    (started,) = events(await learn_tasks(preset="quick", epochs=1, distil=True, top_k=1), "TasksStarted")
+    settings = started.settings
+    assert (settings.epochs, settings.batch, settings.distil, settings.top_k) == (1, 6, True, 1)
+    assert (settings.failures, settings.related, settings.same) == (False, 0, 0.95)

@@ -17,7 +17,7 @@ import pytest
 
 import afterplay
 from afterplay.core.romerl import coordinates
-from afterplay.testing import scripted_reply
+from afterplay.testing import Response, scripted_reply
 
 RESET, INVOICE = "How do I reset my password", "Please send last month's invoice again"
 
@@ -72,7 +72,8 @@ async def test_a_reward_can_come_after_a_restart_and_unrated_is_no_failure(open_
 @pytest.mark.anyio
 async def test_a_repeat_changes_nothing_even_after_later_feedback(open_memory):
     async with open_memory() as memory:
-        recall = await teach(memory, RESET, "Open Settings")
+        recall = await teach(memory, RESET, "Open Settings", None)
+        await memory.record(recall.id, "Open Settings", 1.0)
         await memory.feedback(recall.id, 0.0, "No")
         before = types()
         await memory.record(recall.id, "Open Settings", 1.0)
@@ -190,6 +191,8 @@ async def test_bad_calls_are_refused_and_harm_nothing(open_memory, learn):
             lambda: memory.feedback(recall.id, "1"),
             lambda: memory.erase(scope=""),
             lambda: memory.erase(),
+            lambda: memory.recall(RESET, also=7),
+            lambda: memory.seed(None),
         ):
             with pytest.raises(afterplay.UsageError):
                 await call()
@@ -324,7 +327,8 @@ async def test_erase_asks_first_and_does_not_claim_success_while_the_wal_is_held
             with pytest.raises(afterplay.UsageError, match="erase again"):
                 await memory.erase(scope="default")
             paused.close()
-        await memory.erase(scope="default")
+        assert cli("erase", "supp", "--scope", "default", "--yes").status == 2
+        assert cli("erase", "support", "--scope", "default", "--yes").status == 0
         assert b"xylophone" not in stored(home)
 
 
@@ -355,6 +359,9 @@ async def test_a_stale_or_broken_cache_changes_nothing(open_memory, home, tmp_pa
     for spoil in (
         lambda: shutil.copytree(tmp_path / "stale", cache, dirs_exist_ok=True),
         lambda: next(cache.iterdir()).write_text("junk" * 99),
+        lambda: (file := next(cache.iterdir())).write_bytes(
+            file.read_bytes()[:4096].ljust(file.stat().st_size, b"x")
+        ),
     ):
         spoil()
         async with open_memory() as memory:
@@ -373,6 +380,71 @@ async def test_changed_rules_fail_the_replay_of_a_live_memory(open_memory, monke
             await teach(memory, RESET, "Open Settings")
     monkeypatch.setattr(coordinates, "q_update", lambda q, reward, alpha: reward)
     assert "QUpdated.q was 0.65" in (await afterplay.replay("support")).divergence.difference
+
+
+@pytest.mark.anyio
+async def test_one_callers_trouble_at_the_embedder_is_theirs_alone(open_memory, endpoint):
+    embed, outcomes = endpoint.embed, {}
+    endpoint.embed = lambda text: (
+        Response(400, {"error": {"message": text}}) if "secret" in text else embed(text)
+    )
+    endpoint.fault = lambda key, attempt: "hang" if len(endpoint.embedding_calls) == 1 else None
+
+    async def ask(memory, text):
+        try:
+            outcomes[text] = (await memory.recall(text, scope=text)).entries
+        except afterplay.AfterplayError as error:
+            outcomes[text] = error
+
+    async with open_memory() as memory, anyio.create_task_group() as hanging:
+        hanging.start_soon(ask, memory, "slow")
+        while not endpoint.embedding_calls:
+            await anyio.sleep(0.01)
+        async with anyio.create_task_group() as tasks:
+            for text in ("a", "secret", "b"):
+                tasks.start_soon(ask, memory, text)
+        hanging.cancel_scope.cancel()
+    assert isinstance(outcomes.pop("secret"), afterplay.AfterplayError) and outcomes == {"a": [], "b": []}
+    assert (afterplay.summarize("support").calls, afterplay.summarize("support").cost) == (2, None)
+
+
+@pytest.mark.anyio
+async def test_erase_reaches_a_cache_made_since_and_a_prompt_quoted_in_a_comment(open_memory, home):
+    async with open_memory() as memory:
+        await teach(memory, RESET, "Call xylophone", scope="gone")
+        recall = await teach(memory, RESET, "Nothing", also="gone")
+        await memory.feedback(recall.id, 0, f"It was told: {recall.prompt}")
+        shutil.rmtree(home / "support.db-cache")
+        (home / "support.db").chmod(0o600)
+        async with open_memory():
+            await memory.erase(scope="gone")
+            assert b"xylophone" not in stored(home)
+    assert (home / "support.db-cache").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.anyio
+async def test_a_model_that_raises_does_not_end_the_host(open_memory):
+    class Broken:
+        name = "broken"
+
+        def cost_ceiling(self, request):
+            return 0.0
+
+        async def complete(self, request, key):
+            raise ConnectionError
+
+    async with open_memory(model=Broken()) as memory:
+        await teach(memory, RESET, "Open Settings")
+        with pytest.raises(afterplay.Stopped, match="ConnectionError"):
+            await memory.settle()
+        assert (await memory.recall(RESET)).entries
+
+
+@pytest.mark.anyio
+async def test_tasks_that_share_a_wording_are_seeded_apart(open_memory):
+    memory = {"task": RESET, "trajectory": [["assistant", "Done"]], "reward": 1, "q": {"PCC": 0.5}}
+    async with open_memory() as live:
+        assert await live.seed({"memories": [memory | {"group": 1}, memory | {"group": 2}]}) == 2
 
 
 def test_blocking_calls_work_from_many_threads_and_leave_the_host_alone(endpoint):
