@@ -24,9 +24,10 @@ from .core.embedder import Embedder
 from .core.errors import Stopped, UsageError
 from .core.model import Model
 from .core.summary import Progress, Summary
+from .events.base import type_names
 from .events.calls import Request
 from .events.operations import OPERATIONS, Operations, SessionEnded, SessionStarted
-from .events.runs import EpisodeEnded, EpisodeVoided, RunStarted
+from .events.runs import EpisodeEnded, EpisodesSpared, EpisodeVoided, RunStarted
 from .storage import lock
 from .storage.appender import create_log
 from .storage.home import new_log_path
@@ -158,6 +159,8 @@ async def _reporting(
         yield
         return
     earlier, started = reader.count(EpisodeEnded) + reader.count(EpisodeVoided), reader.ends()[0]
+    savings = (record.event for record in reader.records(types=type_names(EpisodesSpared)))
+    spared = sum(event.count for event in savings if isinstance(event, EpisodesSpared))
 
     def report() -> None:
         on_progress(
@@ -165,7 +168,7 @@ async def _reporting(
                 run=reader.path.stem,
                 path=str(reader.path),
                 episodes=earlier + session.episodes,
-                planned=started.planned,
+                planned=started.planned - spared - session.spared,
                 caveats=(*started.caveats, *notices),
                 calls=session.spend.calls,
                 cost=session.spend.cost,

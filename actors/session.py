@@ -7,7 +7,7 @@ import anyio
 
 from ..events.base import Event
 from ..events.operations import OPERATIONS, Operations
-from ..events.runs import EpisodeEnded, EpisodeVoided
+from ..events.runs import EpisodeEnded, EpisodesSpared, EpisodeVoided
 from ..projections.spend import Spend
 from ..storage.texts import Recent, recent_texts
 
@@ -35,7 +35,7 @@ class Session:
         self.writer = writer
         self.operations = operations
         self.spend = spend
-        self.episodes = 0
+        self.episodes = self.spared = 0
         self.waiting: str | None = None
         self.stop_reason: str | None = None
         self._voided = 0
@@ -51,6 +51,8 @@ class Session:
             self.spend.apply(event)
             if isinstance(event, EpisodeEnded | EpisodeVoided):
                 self._count_episode(event)
+            elif isinstance(event, EpisodesSpared):
+                self.spared += event.count
         return seq
 
     def log(self, event: Event) -> int:

@@ -20,7 +20,10 @@ TRAIN, TEST = 12, 30
 """Of each set."""
 SETTINGS = {
     "epochs": 3,
+    "batch": 12,
+    "revisit": True,
     "top_k": 2,
+    "neighbours": 8,
     "omega": 0.5,
     "distil": True,
     "failures": True,
@@ -29,8 +32,7 @@ SETTINGS = {
     "judge": "exact",
 }
 ROWS = {policy: {"policy": policy} for policy in ("none", "rag", "memp", "memrl", "romerl")} | {
-    "romerl-successes-only": {"failures": False},
-    "romerl-quick": {"failures": False, "distil": False},
+    "romerl-raw-successes": {"failures": False, "distil": False},
 }
 
 

@@ -58,7 +58,7 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     path: str
     episodes: int
     planned: int
-    """The number of episodes in the whole run."""
+    """The most episodes that the whole run will have."""
     calls: int
     cost: float | None
     waiting: str | None

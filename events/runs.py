@@ -61,6 +61,12 @@ class EpisodeVoided(Event, frozen=True):
     reason: Text
 
 
+class EpisodesSpared(Event, frozen=True):
+    """This many of the episodes that were planned will not be needed."""
+
+    count: int
+
+
 class ReplyRejected(Event, frozen=True):
     """The reply before this event, or one part of it, was not fit to change memory."""
 

@@ -112,6 +112,7 @@ class TaskSettings(MemorySettings, frozen=True, kw_only=True):
 
     epochs: Count = 10
     batch: Positive = 32
+    revisit: bool = True
     distil: bool = True
     noise: Share = 0.0
     test_temperature: Temperature = 0.0

@@ -101,19 +101,18 @@ def _print_training(epochs: Sequence[EpochEnded]) -> None:
         return "-" if value is None else format(value, form)
 
     say("\nOn the training tasks")
-    rows = [
-        (
-            *(str(each.epoch), shown(each.success, ".1%"), shown(each.cumulative_success, ".1%")),
-            *(
-                f"{each.memories:,}",
-                shown(each.cold_q, ".1%"),
-                shown(each.feedback_density, ".2f"),
-                f"{each.calls:,}",
-            ),
-        )
-        for each in epochs
-    ]
-    table([("epoch", "success", "ever solved", "memories", "Cold-Q", "updates each", "calls"), *rows], "  ")
+    columns = {
+        "epoch": ("epoch", ""),
+        "tasks": ("episodes", ","),
+        "success": ("success", ".1%"),
+        "ever solved": ("cumulative_success", ".1%"),
+        "memories": ("memories", ","),
+        "Cold-Q": ("cold_q", ".1%"),
+        "updates each": ("feedback_density", ".2f"),
+        "calls": ("calls", ","),
+    }
+    rows = [[shown(getattr(each, field), form) for field, form in columns.values()] for each in epochs]
+    table([list(columns), *rows], "  ")
 
 
 def _print_result(result: api.Result, games: bool) -> None:

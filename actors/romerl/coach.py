@@ -13,6 +13,7 @@ from ...core.romerl.state import Episode, State
 from ...events.base import Event
 from ...events.calls import Request
 from ...events.romerl import Blanked, QUpdated, RecallAsked, Recalled
+from ...events.runs import EpisodesSpared
 from ...events.tasks import Card, TaskContext, TaskScheduled, TasksStarted
 from ...projections.coordinates import Coordinates
 from ..runtime import Actor, Lane, Outbox
@@ -73,6 +74,7 @@ class _Coach:
     async def epoch(self, epoch: int) -> None:
         state, size = self.state, self.settings.batch
         order = self.actor.random.sample(list(enumerate(self.cards, 1)), len(self.cards))
+        order = [each for each in order if self.settings.revisit or each[1].id not in self.solved]
         self.calls, played = 0, list[Episode]()
         for start in range(0, len(order), size):
             played += await self.batch(epoch, order[start : start + size])
@@ -81,9 +83,12 @@ class _Coach:
             chosen = self.actor.random.sample(memories, round(self.settings.noise * len(memories)))
             self.noise = Counter(dict.fromkeys(chosen, 0))
             self.follow(map(Blanked, chosen))
-        self.solved.update(episode.key for episode in played if episode.key and state.succeeded(episode))
+        solved = {episode.key for episode in played if episode.key and state.succeeded(episode)}
+        self.solved |= solved
+        if not self.settings.revisit:
+            self.actor.emit(EpisodesSpared(len(solved) * (self.settings.epochs - epoch)))
         self.actor.emit(
-            epoch_metrics(state, epoch, played, len(self.solved) / len(order), self.calls, self.noise)
+            epoch_metrics(state, epoch, played, len(self.solved) / len(self.cards), self.calls, self.noise)
         )
 
     async def batch(self, epoch: int, cards: Sequence[tuple[int, Card]]) -> list[Episode]:

@@ -2,6 +2,7 @@ import json
 import time
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -228,3 +229,12 @@ async def test_what_is_given_wins_over_the_preset_and_that_over_the_embedder(lea
     settings = started.settings
     assert (settings.epochs, settings.batch, settings.distil, settings.top_k) == (1, 6, True, 1)
     assert (settings.failures, settings.related, settings.same) == (False, 0, 0.95)
+
+
+@pytest.mark.trio
+async def test_without_revisiting_a_solved_task_is_not_tried_again(learn_tasks):
+    progress = []
+    summary = await learn_tasks(revisit=False, epochs=4, on_progress=progress.append)
+    for before, after in pairwise(summary.training):
+        assert after.episodes == round(21 * (1 - before.cumulative_success)) < 21
+    assert progress[0].planned > progress[-1].planned == progress[-1].episodes == summary.episodes
