@@ -41,7 +41,7 @@ OnDownload = Callable[[str, int, int], None]
 
 UNPRICED_MAX_CALLS = 250_000
 _TICK = 0.25
-_SLOTS_PER_IDLE = 25
+_SLOTS_PER_IDLE = 16
 """A reply keeps its slot until it is committed. One slot in this many may wait, to share the commit."""
 
 

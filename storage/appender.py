@@ -28,6 +28,7 @@ class Appender:
         self._turn = threading.Lock()
         self.connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=8000000;"
+            " PRAGMA temp_store=MEMORY;"
         )
         self.catch_up()
 

@@ -1,96 +1,123 @@
 """Group commit: appending never waits, and one transaction makes durable all that is waiting."""
 
 import sqlite3
-from collections.abc import AsyncGenerator, Sequence
+import threading
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio import to_thread
+from anyio.lowlevel import current_token
 
-from ..core.concurrency import plain_task_group
 from ..core.errors import Stopped
 from ..events.base import Event
 from . import codec
 from .appender import Appender, EventRow
 from .texts import Recent, TextPacker, TextRow
 
-_LINGER = 0.012
-
-
-class _Batch:
-    def __init__(self) -> None:
-        self.events: list[EventRow] = []
-        self.texts: list[TextRow] = []
-        self.hurried = 0
-        self.wanted = anyio.Event()
-        self.linger = anyio.CancelScope()
-        self.done = anyio.Event()
+_LINGER = 0.02
 
 
 class Writer:
     """Events reach the file in the order of `append`, so whatever survives a crash has all its causes.
 
     A commit costs as much CPU as a model call does. So it waits a moment for company, unless `quorum`
-    callers in a hurry are already waiting for it.
+    callers in a hurry are already waiting for it. It runs on a thread of its own, which waits too: handing
+    each commit to a worker thread would cost half as much again.
     """
 
-    def __init__(self, appender: Appender, quorum: int) -> None:
-        self._appender, self._quorum = appender, quorum
+    def __init__(self, appender: Appender, quorum: int, dependants: anyio.CancelScope) -> None:
+        self.failure: Exception | None = None
+        self._appender, self._quorum, self._dependants = appender, quorum, dependants
         self._packer = TextPacker()
-        self._thread = anyio.CapacityLimiter(1)  # not the host's pool, which may be exhausted
-        self._filling = self._committing = _Batch()
-        self._seq = self._taken = self._durable = appender.seq
-        self.failure: sqlite3.Error | None = None
+        self._seq = self._durable = appender.seq
+        self._waiters: list[tuple[int, anyio.Event]] = []
+        self._hurried = 0
+        # All that the two threads share.
+        self._queue: deque[tuple[list[EventRow], list[TextRow]]] = deque()
+        self._queued, self._due = threading.Event(), threading.Event()
+        self._closing = False
+        self._thread = threading.Thread(
+            target=self._serve, args=[_on_loop()], name="afterplay-log", daemon=True
+        )
+        self._thread.start()
 
     def append(
         self, stream: str, version: int, events: Sequence[Event], cause: int | None, recent: Recent
     ) -> int:
         """Queue events for one commit, from `version` on. Returns the last one's `seq`."""
-        batch = self._filling
-        bodies = [
-            codec.encode(event, lambda text: self._packer.pack(text, recent, batch.texts)) for event in events
-        ]
-        for offset, (event, body) in enumerate(zip(events, bodies, strict=True)):
-            self._seq += 1
-            batch.events.append((self._seq, stream, version + offset, type(event).__name__, cause, body))
+        rows: list[EventRow] = []
+        texts: list[TextRow] = []
+        try:
+            bodies = [
+                codec.encode(event, lambda text: self._packer.pack(text, recent, texts)) for event in events
+            ]
+            for offset, (event, body) in enumerate(zip(events, bodies, strict=True)):
+                self._seq += 1
+                rows.append((self._seq, stream, version + offset, type(event).__name__, cause, body))
+        finally:
+            self._queue.append(
+                (rows, texts)
+            )  # the packer counts on its texts, even if an event would not encode
+        if not self._queued.is_set():
+            self._queued.set()
         return self._seq
 
     async def committed(self, seq: int, *, hurry: bool = True) -> None:
-        """Wait until the event `seq` is durable. Events that nobody waits for ride along with the next."""
+        """Wait until the event `seq` is durable."""
         if seq > self._durable:
-            batch = self._committing if seq <= self._taken else self._filling
-            batch.wanted.set()
-            batch.hurried += hurry
-            if batch.hurried == self._quorum:
-                batch.linger.cancel()
-            await batch.done.wait()
+            self._waiters.append((seq, done := anyio.Event()))
+            self._hurried += hurry
+            if self._hurried >= self._quorum:
+                self._due.set()
+            await done.wait()
 
-    async def commit(self) -> None:
-        """Commit what is queued. After a failure nothing more is written, or the log would have a hole."""
-        batch = self._committing = self._filling
-        self._filling, self._taken = _Batch(), self._seq
-        if batch.events and not self.failure:
+    def _serve(self, on_loop: Callable[..., object]) -> None:
+        last = False
+        while not last:
+            self._queued.wait()
+            self._due.wait(_LINGER)
+            self._queued.clear()
+            self._due.clear()
+            last = self._closing
+            groups = [self._queue.popleft() for _ in range(len(self._queue))]
+            texts = [text for _, texts in groups for text in texts]
             try:
-                with anyio.CancelScope(shield=True):
-                    await to_thread.run_sync(
-                        self._appender.commit, batch.events, batch.texts, limiter=self._thread
-                    )
-            except sqlite3.Error as error:
+                if events := [event for events, _ in groups for event in events]:
+                    self._appender.commit(events, texts)
+                    on_loop(self._release, events[-1][0])
+                elif texts:
+                    self._queue.appendleft(([], texts))
+            except Exception as error:
+                # Nothing more is written, or the log would have a hole.
                 self.failure = error
-        if not self.failure:
-            self._durable = self._taken
-            batch.done.set()
+                on_loop(self._dependants.cancel)
+                return
 
-    async def serve(self, dependants: anyio.CancelScope) -> None:
-        while not self.failure:
-            batch = self._filling
-            await batch.wanted.wait()
-            if batch.hurried < self._quorum:
-                with batch.linger:
-                    await anyio.sleep(_LINGER)
-            await self.commit()
-        dependants.cancel()
+    def _release(self, durable: int) -> None:
+        waiters, self._durable = self._waiters, durable
+        self._waiters = [waiter for waiter in waiters if waiter[0] > durable]
+        self._hurried = len(self._waiters)
+        for seq, done in waiters:
+            if seq <= durable:
+                done.set()
+
+    def close(self) -> None:
+        """Commit all that is queued. This blocks."""
+        self._closing = True
+        self._due.set()
+        self._queued.set()
+        self._thread.join()
+        self._appender.close()
+
+
+def _on_loop() -> Callable[..., object]:
+    """Calls a function on this event loop from any thread. anyio's way would make that thread wait for it."""
+    loop: Any = current_token().native_token
+    return getattr(loop, "run_sync_soon", None) or loop.call_soon_threadsafe
 
 
 @asynccontextmanager
@@ -100,19 +127,16 @@ async def open_writer(path: Path, quorum: int = 1) -> AsyncGenerator[Writer]:
         appender = await to_thread.run_sync(Appender, path)
     except sqlite3.Error as error:
         raise _cannot_write(path, error) from error
-    writer = Writer(appender, quorum)
-    try:
-        async with plain_task_group() as tasks:
-            tasks.start_soon(writer.serve, tasks.cancel_scope)
+    with anyio.CancelScope() as dependants:
+        writer = Writer(appender, quorum, dependants)
+        try:
             yield writer
-            tasks.cancel_scope.cancel()
-    finally:
-        with anyio.CancelScope(shield=True):
-            await writer.commit()
-            await to_thread.run_sync(appender.close)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(writer.close)
     if writer.failure:
         raise _cannot_write(path, writer.failure) from writer.failure
 
 
-def _cannot_write(path: Path, error: sqlite3.Error) -> Stopped:
+def _cannot_write(path: Path, error: Exception) -> Stopped:
     return Stopped(f"Could not write to {path}: {error}. All that was committed is safe.")

@@ -1,5 +1,6 @@
 """The `afterplay` command: its subcommands, and how it ends."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -65,4 +66,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # A run makes many short-lived objects and few cycles, so the collector's usual pace only costs CPU.
+    gc.set_threshold(50_000, 20, 20)
     sys.exit(run(sys.argv[1:]))
