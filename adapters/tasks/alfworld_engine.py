@@ -25,15 +25,21 @@ def readable_names(identifiers: list[str]) -> dict[str, str]:
     return names
 
 
-def serve(path: str) -> None:
-    # The planner prints, from C too.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    game: Any = importlib.import_module("textworld.envs.pddl").PddlEnv()
+def load(path: str, wanted: object = None) -> Any:
+    """The game, with readable names. `wanted` is TextWorld's `EnvInfos`."""
+    game: Any = importlib.import_module("textworld.envs.pddl").PddlEnv(wanted)
     game.load(path)
     entities = game._entity_infos
     for identifier, name in readable_names(list(entities)).items():
         entities[identifier].name = name
+    return game
+
+
+def serve(path: str) -> None:
+    # The planner prints, from C too.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    game = load(path)
     state = game.reset()
     while True:
         answer = {"text": state.feedback, "commands": state["admissible_commands"], "won": bool(state["won"])}
