@@ -1,7 +1,7 @@
 """Opens a live memory: its log, its embedder and, with a model, its distiller."""
 
 import secrets
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
@@ -45,19 +45,13 @@ _GRACE = 30.0
 
 
 @asynccontextmanager
-async def open_memory(
+async def opened_memory(
     name: str,
-    *,
-    redact: Redact | None = None,
-    config: PathLike | None = None,
-    on_download: OnDownload | None = None,
-    **settings: Any,
+    redact: Redact | None,
+    config: PathLike | None,
+    on_download: OnDownload | None,
+    settings: Mapping[str, Any],
 ) -> AsyncGenerator[Memory]:
-    """Open a memory, creating it if it is new. Any number of processes may have it open at once.
-
-    `settings` include `home`, `model` (which adds distillation), `embed_model`, `budget` and `capacity`.
-    `redact` sees every text before it is embedded or stored.
-    """
     options = Options(config, settings, _MEMORY_OPTIONS)
     path = new_log_path(str(name), "", options.common.home)
     chosen = convert(options.memory_settings(MemorySettings), MemorySettings)

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from ._inspection import list_runs, read_events, summarize, verify
     from ._learned import export_context, read_memory
     from ._memory import Memory
-    from ._memory_opening import erase, open_memory
+    from ._memory_entry import open_memory
+    from ._memory_opening import erase
     from ._replaying import replay, resume
     from ._tasks import evaluate_tasks, learn_tasks
     from .adapters.games.loading import load_game
@@ -35,7 +36,8 @@ _HOMES = {
     "._inspection": "list_runs read_events summarize verify",
     "._learned": "export_context read_memory",
     "._memory": "Memory",
-    "._memory_opening": "erase open_memory",
+    "._memory_entry": "open_memory",
+    "._memory_opening": "erase",
     "._replaying": "replay resume",
     "._tasks": "evaluate_tasks learn_tasks",
     ".adapters.games.loading": "load_game",

@@ -33,7 +33,9 @@ def main(folder):
             run = afterplay.blocking.evaluate_tasks(tasks, model="planner", base_url=endpoint.url, home=home)
         for domain, result in run.result.domains.items():
             print(domain, "won" if result.score else "LOST")
-        print(f"{run.calls} moves;", "identical" if afterplay.blocking.replay(run.path).identical else "DIFFERS")
+        print(
+            f"{run.calls} moves;", "identical" if afterplay.blocking.replay(run.path).identical else "DIFFERS"
+        )
 
 
 if __name__ == "__main__":

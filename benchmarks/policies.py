@@ -24,6 +24,8 @@ SETTINGS = {
     "revisit": True,
     "top_k": 2,
     "neighbours": 8,
+    "words": 0,
+    "examples": "text",
     "omega": 0.5,
     "distil": True,
     "failures": True,

@@ -80,10 +80,10 @@ async def measure(home):
             await pair(memory)
 
     began = time.perf_counter()
-    open_memory = afterplay.open_memory  # as a host's imports would, before it serves
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(tick)
-        async with open_memory("large", home=home) as memory:
+        await anyio.sleep(0.002)
+        async with afterplay.open_memory("large", home=home) as memory:
             await memory.recall(sentence(rng))
             print(f"  Imports, opening and the first recall  {time.perf_counter() - began:.2f} s")
             print(f"  Longest stall meanwhile                {max(stalls):.0f} ms")

@@ -20,14 +20,18 @@ async def main():
     parser.add_argument("--model", default="local")
     parser.add_argument("--home", default=".afterplay/sql-basics")
     options = parser.parse_args()
-    print("| Seed | Held out | Training tasks ever solved, by epoch | Calls | Seconds |\n" + "|---" * 5 + "|")
+    print(
+        "| Seed | Held out | Training tasks solved, first epoch → last | Calls | Seconds |\n"
+        + "|---" * 5
+        + "|"
+    )
     arms = []
     for seed in range(options.seeds):
         name = f"sql-basics-{options.model.rpartition('/')[2]}-{seed}"
         run = await once(
             afterplay.learn_tasks, "sql-basics", name, options.home, model=options.model, seed=seed
         )
-        training = ", ".join(f"{epoch.cumulative_success:.0%}" for epoch in run.training)
+        training = f"{run.training[0].cumulative_success:.0%} → {run.training[-1].cumulative_success:.0%}"
         print(f"| {seed} | {gain(run.result)} | {training} | {run.calls} | {seconds(run):.0f} |", flush=True)
         arms.append([record.event for record in afterplay.read_events(run.path, types=["ArmScored"])])
     started = next(afterplay.read_events(run.path)).event

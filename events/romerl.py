@@ -73,6 +73,8 @@ class RecallAsked(Told, frozen=True):
     key: str | None = None
     """The task that the caller says this is."""
     budget: int | None = None
+    tried: tuple[str, ...] = ()
+    """Tasks whose memories have already failed this one, and so come last."""
 
 
 class EpisodeRecorded(Told, EpisodeEnded, frozen=True):

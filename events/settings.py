@@ -93,6 +93,7 @@ class MemorySettings(msgspec.Struct, frozen=True, kw_only=True):
     top_k: Annotated[int, msgspec.Meta(ge=1, le=100)] = 2
     neighbours: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 8
     share: bool = True
+    words: Share = 0.0
     ucb: Weight = 0.0
     pac: bool = True
     ncc: bool = True
@@ -114,6 +115,7 @@ class TaskSettings(MemorySettings, frozen=True, kw_only=True):
     batch: Positive = 32
     revisit: bool = True
     distil: bool = True
+    examples: Literal["text", "turns"] = "text"
     noise: Share = 0.0
     test_temperature: Temperature = 0.0
     max_steps: Positive | None = None

@@ -1,9 +1,9 @@
 """The coach: RoMeRL's loop. A batch runs on frozen memory; then come its Q-updates; then its writes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...core.romerl import showing
+from ...core.romerl.briefing import Briefing, brief
 from ...core.romerl.coordinates import credit, credited_tasks, place, promote
 from ...core.romerl.lessons import LESSON_SCHEMA, distil_messages, read_lesson
 from ...core.romerl.metrics import epoch_metrics
@@ -17,26 +17,27 @@ from ...events.runs import EpisodesSpared
 from ...events.tasks import Card, TaskContext, TaskScheduled, TasksStarted
 from ...projections.coordinates import Coordinates
 from ..runtime import Actor, Lane, Outbox
-from .solver import Briefing, Setup, solver
+from .solver import Setup, solver
 
 Vectors = Mapping[str, str]
 """By text."""
 
 
 def recall(
-    state: State, episode: str, card: Card, key: str | None, vectors: Vectors, setup: Setup
+    state: State, episode: str, card: Card, vectors: Vectors, setup: Setup, tried: Sequence[str] | None = None
 ) -> Iterator[Event]:
-    """`key` is None for a held-out task, which is unseen whatever its id."""
+    """`tried` is None for a held-out task, which is unseen whatever its id."""
     vector = vectors.get(card.text, "")
     near = state.index.search(0, vector, setup.settings.neighbours)
-    asked = RecallAsked(episode, 0, card.text, vector, tuple(near), key)
+    key = None if tried is None else card.id
+    asked = RecallAsked(episode, 0, card.text, vector, tuple(near), key, tried=tuple(tried or ()))
     yield asked
     yield Recalled(episode, retrieve(state, asked, setup.prompter))
 
 
-def brief(state: State, episode: str, context: TaskContext, setup: Setup) -> Briefing:
-    texts = showing.entries(state, state.episodes[episode].shown, setup.settings.budget, setup.prompter)
-    return Briefing(context.instructions, showing.prompt(texts, setup.prompter))
+def briefing_for(state: State, episode: str, context: TaskContext, setup: Setup) -> Briefing:
+    shown, as_turns = state.episodes[episode].shown, setup.settings.examples == "turns"
+    return brief(state, shown, context.instructions, setup.prompter, as_turns=as_turns)
 
 
 async def distiller(actor: Actor, memory: str, request: Request, setup: Setup) -> None:
@@ -63,6 +64,7 @@ class _Coach:
         )
         self.root = actor.stream.removesuffix("coach")
         self.solved: set[str] = set()
+        self.tried: defaultdict[str, list[str]] = defaultdict(list)
         self.noise: Counter[str] = Counter()
         self.calls = 0
 
@@ -95,9 +97,11 @@ class _Coach:
         state, solvers = self.state, dict[str, Outbox]()
         for number, card in cards:
             name, stream = f"e{epoch}.{number}", f"{self.root}epoch-{epoch}/task-{number}"
-            self.follow(recall(state, name, card, card.id, self.vectors, self.setup))
+            self.follow(recall(state, name, card, self.vectors, self.setup, self.tried[card.id]))
+            if not self.settings.revisit:
+                self.tried[card.id] += [shown.task for shown in state.episodes[name].shown]
             self.actor.emit(TaskScheduled(stream, card.id))
-            briefing = brief(state, name, self.context, self.setup)
+            briefing = briefing_for(state, name, self.context, self.setup)
             solvers[name] = self.actor.spawn(
                 stream, solver, name, card, briefing, self.setup, None, lane=Lane.NORMAL
             )

@@ -12,7 +12,7 @@ from ...events.runs import RunFinished, repeat_root
 from ...events.tasks import ArmScored, Card, TaskContext, TaskEvaluationStarted, TaskScheduled, TasksStarted
 from ...projections.coordinates import Coordinates
 from ..runtime import Actor, Lane, Outbox
-from .coach import Vectors, brief, coach, recall
+from .coach import Vectors, briefing_for, coach, recall
 from .solver import Setup, solver
 
 _TEXTS_PER_CALL = 32
@@ -60,9 +60,15 @@ async def examiner(
         for number, card in enumerate(started.test, 1):
             name, stream = f"{arm}.{number}", f"{actor.stream}/{arm}/task-{number}"
             actor.emit(
-                *state.follow(recall(state, name, card, None, vectors, setup)), TaskScheduled(stream, card.id)
+                *state.follow(recall(state, name, card, vectors, setup)), TaskScheduled(stream, card.id)
             )
-            job = (name, card, brief(state, name, context, setup), setup, setup.settings.test_temperature)
+            job = (
+                name,
+                card,
+                briefing_for(state, name, context, setup),
+                setup,
+                setup.settings.test_temperature,
+            )
             arms.setdefault(arm, []).append(actor.spawn(stream, solver, *job, lane=Lane.SPARE))
 
     context = started.context or TaskContext()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ...core.difference import difference
 from ...core.prompting import Prompter
 from ...core.replies import Unusable, complete_text
+from ...core.romerl.briefing import Briefing
 from ...core.romerl.lessons import judge_request, read_verdict
 from ...core.task import Episode, Task, Unscorable
 from ...events.base import storable
@@ -30,19 +31,6 @@ class Setup(NamedTuple):
     settings: TaskSettings
     prompter: Prompter
     task: Callable[[Card], Task]
-
-
-class Briefing(NamedTuple):
-    """What a model is given beside its task. `recalled` is the very prompt that a live memory would give."""
-
-    instructions: str
-    recalled: str
-
-    def messages(self, opening: Opening) -> list[Message]:
-        """What all tasks share comes first, for prefix caches."""
-        system = "\n\n".join(filter(None, (opening.instructions, self.instructions)))
-        user = Message("user", "\n\n".join(filter(None, (self.recalled, opening.observation))))
-        return [Message("system", system), user] if system else [user]
 
 
 class _Environment(AsyncExitStack):

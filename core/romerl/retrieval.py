@@ -7,6 +7,7 @@ from ...events.romerl import Near, RecallAsked, Shown
 from ..prompting import Prompter
 from .showing import entries_that_fit
 from .state import COORDINATES, Held, State
+from .wording import overlaps
 
 
 def retrieval_score(cosine: float, q: float, omega: float) -> float:
@@ -39,13 +40,16 @@ def retrieve(state: State, asked: RecallAsked, prompter: Prompter) -> tuple[Show
         for near in neighbours(state, asked)
         # Of equal scores the first wins: the latest trajectory, or the coordinates in their usual order.
         for coordinate, held in _in_order(state, near.task)
+        if settings.failures or state.succeeded(state.episodes[held.memory])
     ]
+    words = _overlaps(state, asked, [shown for shown, _ in found]) if settings.words else {}
     omega, total = settings.omega if has_q(state) else 0.0, sum(updates for _, updates in found)
 
-    def score(candidate: tuple[Shown, int]) -> float:
+    def score(candidate: tuple[Shown, int]) -> tuple[bool, float]:
         shown, updates = candidate
+        similarity = (1 - settings.words) * shown.cosine + settings.words * words.get(shown.task, 0.0)
         bonus = settings.ucb * exploration_bonus(updates, total)
-        return round(retrieval_score(shown.cosine, shown.q, omega) + bonus, 6)
+        return shown.task not in asked.tried, round(retrieval_score(similarity, shown.q, omega) + bonus, 6)
 
     budget = settings.budget if asked.budget is None else asked.budget
     places = min(settings.top_k, entries_that_fit(budget, prompter))
@@ -54,9 +58,13 @@ def retrieve(state: State, asked: RecallAsked, prompter: Prompter) -> tuple[Show
         if len(chosen) == places:
             break
         memory = state.episodes[shown.memory]
-        if settings.failures or state.succeeded(memory):
-            chosen.setdefault((memory.text, memory.trajectory, state.succeeded(memory)), shown)
+        chosen.setdefault((memory.text, memory.trajectory, state.succeeded(memory)), shown)
     return tuple(chosen.values())
+
+
+def _overlaps(state: State, asked: RecallAsked, candidates: Sequence[Shown]) -> dict[str, float]:
+    texts = {shown.task: state.episodes[shown.memory].text for shown in candidates}
+    return dict(zip(texts, overlaps(asked.text, list(texts.values())), strict=True))
 
 
 def _in_order(state: State, task: str) -> list[tuple[str, Held]]:

@@ -25,20 +25,27 @@ TEMPLATES = {
     "judgement": "Question:\n$question\n\nReference:\n$reference\n\nAnswer:\n$answer",
 }
 
+SMALL_MODEL: dict[str, object] = {
+    "top_k": 1,
+    "failures": False,
+    "words": 0.5,
+    "neighbours": 64,
+    "omega": 0.05,
+    "lesson_chars": 300,
+}
+"""A small model copies what it sees, so it is shown the one success that is most like its task."""
+
 PRESETS: dict[str, dict[str, object]] = {
     "paper": {"share": False, "temperature": 0.0},
     "standard": {"epochs": 3, "batch": 16, "temperature": 0.7},
     "quick": {
-        "epochs": 6,
+        **SMALL_MODEL,
+        "epochs": 16,
         "batch": 64,
         "revisit": False,
         "temperature": 0.7,
-        "top_k": 4,
-        "neighbours": 32,
         "related": 0.0,
-        "omega": 0.1,
         "distil": False,
-        "failures": False,
-        "lesson_chars": 300,
+        "examples": "turns",
     },
 }

@@ -10,6 +10,7 @@ from afterplay.core.prompting import Prompter
 from afterplay.core.romerl import showing
 from afterplay.core.romerl.reactions import react
 from afterplay.core.romerl.templates import TEMPLATES
+from afterplay.core.romerl.wording import overlaps
 from afterplay.core.vectors import ArrayIndex, quantize
 from afterplay.events.calls import Message
 from afterplay.events.romerl import EpisodeRecorded, EraseAsked, Near, RecallAsked, RewardGiven
@@ -174,3 +175,9 @@ def test_a_large_index_finds_what_an_exact_search_finds():
         (found,) = index.search(0, quantize(query), 1)
         assert (found.task == str(number)) == bool(number % 7)
         assert not number % 7 or found.cosine == pytest.approx(cosine, abs=0.005)
+
+
+def test_a_rare_word_counts_for_more_than_a_common_subject():
+    known = ["List the cars", "Count the cars", "Sort the cars", "Sum the cars", "Books between 3 and 9"]
+    scores = overlaps("the cars between 10 and 20", known)
+    assert scores.index(max(scores)) == 4 and overlaps("nothing known", known) == [0] * 5

@@ -225,9 +225,9 @@ def test_multi_turn_and_sql_tasks_learn_and_replay(tasks, cli, served_flags, end
 
 @pytest.mark.trio
 async def test_what_is_given_wins_over_the_preset_and_that_over_the_embedder(learn_tasks):
-    (started,) = events(await learn_tasks(preset="quick", epochs=1, distil=True, top_k=1), "TasksStarted")
+    (started,) = events(await learn_tasks(preset="quick", epochs=1, distil=True, top_k=5), "TasksStarted")
     settings = started.settings
-    assert (settings.epochs, settings.batch, settings.distil, settings.top_k) == (1, 6, True, 1)
+    assert (settings.epochs, settings.batch, settings.distil, settings.top_k) == (1, 6, True, 5)
     assert (settings.failures, settings.related, settings.same) == (False, 0, 0.95)
 
 
@@ -238,3 +238,20 @@ async def test_without_revisiting_a_solved_task_is_not_tried_again(learn_tasks):
     for before, after in pairwise(summary.training):
         assert after.episodes == round(21 * (1 - before.cumulative_success)) < 21
     assert progress[0].planned > progress[-1].planned == progress[-1].episodes == summary.episodes
+
+
+@pytest.mark.trio
+async def test_the_quick_preset_shows_one_success_as_a_turn_and_never_the_same_to_a_task_twice(
+    learn_tasks, endpoint
+):
+    endpoint.respond = lambda body, key: f"Answer: {'left' if key < '3' else 'up'}"
+    summary = await learn_tasks(preset="quick", epochs=4, batch=64)
+    for call in events(summary, "CallAnswered", stream="eval/learned"):
+        assert [message.role for message in call.request.messages] == ["system", "user", "assistant", "user"]
+        assert call.request.messages[2].content == "Answer: left"
+    shown = [
+        (each.episode.partition(".")[2], each.shown[0].task)
+        for each in events(summary, "Recalled", stream="coach")
+        if each.shown
+    ]
+    assert len(set(shown)) == len(shown) > 21
