@@ -54,7 +54,7 @@ async def opened_memory(
 ) -> AsyncGenerator[Memory]:
     options = Options(config, settings, _MEMORY_OPTIONS)
     path = new_log_path(str(name), "", options.common.home)
-    chosen = convert(options.memory_settings(MemorySettings), MemorySettings)
+    chosen = convert(options.memory_settings(MemorySettings, {"failures": "telling"}), MemorySettings)
     model = options.model_name(options.values["model"]) if "model" in options.values else None
     operations = options.operations([model] if model else [], chosen.embed_model)
     if operations.embedder and not operations.embedder.timeout:

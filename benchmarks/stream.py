@@ -4,7 +4,7 @@
 
 The questions are of the kinds in `sql-basics`, about two of its test tables, in all of its wordings, with
 varied values and a customer's varied words around them. Each is answered with the memory before the memory
-hears of it. Those of the second half are also answered without, for a paired comparison.
+hears of it. The last 150 are also answered without, for a paired comparison.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from afterplay.core.statistics import mean_interval
 from afterplay.events.calls import Message
 from afterplay.events.endpoints import Endpoint
 
+PAIRED = 150
 THINGS = list(TEST)[:2]
 BEFORE = ("", "Hi. ", "Hello! ", "Quick one: ", "Next: ")
 AFTER = ("", " Thanks.", " Thank you!", " Cheers.")
@@ -51,12 +52,12 @@ async def answer(model, task, recalled, temperature, rng):
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=300)
+    parser.add_argument("--tasks", type=int, default=800)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--defaults", action="store_true", help="not the settings for a small model")
     options = parser.parse_args()
     rng, rewards, pairs = Random(options.seed), [], []
-    print("| Tasks | Success in the last 50 | Memories |\n|---|---|---|")
+    print("| Tasks | Success in the last 100 | Memories |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as home:
         async with (
             open_models({"local": Endpoint("local")}, concurrency=1) as models,
@@ -67,18 +68,18 @@ async def main():
                 feedback = await answer(models["local"], task, recall.prompt, 0.0, rng)
                 await memory.record(recall.id, trajectory=feedback.action, reward=feedback.reward)
                 rewards.append(feedback.reward)
-                if number > options.tasks // 2:
+                if number > options.tasks - PAIRED:
                     pairs.append(
                         (feedback.reward, (await answer(models["local"], task, "", 0.0, rng)).reward)
                     )
-                if number % 50 == 0:
+                if number % 100 == 0:
                     size = len(afterplay.read_memory("stream", home=home))
-                    print(f"| {number} | {sum(rewards[-50:]) / 50:.0%} | {size} |", flush=True)
+                    print(f"| {number} | {sum(rewards[-100:]) / 100:.0%} | {size} |", flush=True)
         identical = (await afterplay.replay("stream", home=home)).identical
     gain, (low, high) = mean_interval([[after - before] for after, before in pairs], -1, 1)
     after, before = (sum(column) / len(pairs) for column in zip(*pairs, strict=True))
     print(
-        f"\nSecond half: {before:.0%} → {after:.0%}, {100 * gain:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+        f"\nThe last {len(pairs)}: {before:.0%} → {after:.0%}, {100 * gain:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
     )
     print("The memory replays" if identical else "The memory does NOT replay")
 

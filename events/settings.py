@@ -97,7 +97,7 @@ class MemorySettings(msgspec.Struct, frozen=True, kw_only=True):
     ucb: Weight = 0.0
     pac: bool = True
     ncc: bool = True
-    failures: bool = True
+    failures: bool | Literal["telling"] = True
 
     budget: Count = 1500
     lesson_chars: Positive = 800

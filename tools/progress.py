@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import deque
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -15,15 +14,13 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
 _LINE_EVERY = 15.0
-_RATE_WINDOW = 240
-"""Reports, about a minute's worth, that the time left is judged from."""
 
 
 class Display(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.path: str | None = None
-        self._history: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
+        self._began: tuple[float, int] | None = None
         self._label = ""
         self._shown_at = 0.0
         self._bars = self.enter_context(_bars()) if sys.stderr.isatty() else None
@@ -35,8 +32,8 @@ class Display(ExitStack):
         for caveat in () if self.path else progress.caveats:
             warn(f"Note: {caveat}")
         self.path = progress.path
-        self._history.append((time.monotonic(), progress.episodes))
-        (then, before), (now, episodes) = self._history[0], self._history[-1]
+        now, episodes = time.monotonic(), progress.episodes
+        then, before = self._began = self._began or (now, episodes)
         parts = [
             f"{episodes:,}/{progress.planned:,} episodes",
             f"{progress.calls:,} calls",

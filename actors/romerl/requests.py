@@ -34,7 +34,7 @@ def recall(
         Recollection(each.memory, text, each.q, each.coordinate, each.coordinate in (PCC, PAC), each.cosine)
         for each, text in zip(shown, texts, strict=True)
     ]
-    return Recall(name, showing.prompt(texts, prompter), entries)
+    return Recall(name, showing.recalled(state, shown, texts, prompter), entries)
 
 
 def record(

@@ -38,7 +38,7 @@ def brief(
     whole = texts[::-1] == [showing.describe(memory, state, prompter) for memory in memories]
     if as_turns and whole and all(_is_bare_success(memory, state) for memory in memories):
         return Briefing(instructions, turns, "")
-    return Briefing(instructions, (), showing.prompt(texts, prompter))
+    return Briefing(instructions, (), showing.recalled(state, shown, texts, prompter))
 
 
 def _is_bare_success(memory: Episode, state: State) -> bool:

@@ -40,7 +40,7 @@ def retrieve(state: State, asked: RecallAsked, prompter: Prompter) -> tuple[Show
         for near in neighbours(state, asked)
         # Of equal scores the first wins: the latest trajectory, or the coordinates in their usual order.
         for coordinate, held in _in_order(state, near.task)
-        if settings.failures or state.succeeded(state.episodes[held.memory])
+        if _may_show(state, held.memory, near)
     ]
     words = _overlaps(state, asked, [shown for shown, _ in found]) if settings.words else {}
     omega, total = settings.omega if has_q(state) else 0.0, sum(updates for _, updates in found)
@@ -60,6 +60,15 @@ def retrieve(state: State, asked: RecallAsked, prompter: Prompter) -> tuple[Show
         memory = state.episodes[shown.memory]
         chosen.setdefault((memory.text, memory.trajectory, state.succeeded(memory)), shown)
     return tuple(chosen.values())
+
+
+def _may_show(state: State, name: str, near: Near) -> bool:
+    """A failure is telling if it was at this very task, or says what went wrong. Others only invite copying."""
+    if state.settings.failures is True or state.succeeded(memory := state.episodes[name]):
+        return True
+    return state.settings.failures == "telling" and bool(
+        near.cosine >= state.settings.same or memory.lesson or memory.comment
+    )
 
 
 def _overlaps(state: State, asked: RecallAsked, candidates: Sequence[Shown]) -> dict[str, float]:

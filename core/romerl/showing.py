@@ -76,6 +76,12 @@ def fitted(texts: Sequence[str], budget: int, prompter: Prompter) -> list[str]:
     return clipped
 
 
+def recalled(state: State, shown: Sequence[Shown], texts: Sequence[str], prompter: Prompter) -> str:
+    """Successes go nearest the task, since a weak model repeats what it has read last."""
+    failed = [not state.succeeded(state.episodes[each.memory]) for each in shown]
+    return prompt([texts[at] for at in sorted(range(len(texts)), key=failed.__getitem__)], prompter)
+
+
 def prompt(texts: Sequence[str], prompter: Prompter) -> str:
     """`texts` come best first. The best is put last, next to the task, where a model heeds it most."""
     if not texts:

@@ -518,3 +518,17 @@ def test_four_processes_share_a_memory_and_kill_9_loses_or_doubles_nothing(endpo
     assert len(acknowledged) >= 400 and all(recorded[tuple(each)] == 1 for each in acknowledged)
     assert len({name for name, _ in recorded}) == len({said for _, said in recorded}) == recorded.total()
     assert afterplay.blocking.replay("support").identical
+
+
+@pytest.mark.trio
+async def test_a_bare_failure_is_shown_only_to_its_own_task_and_before_any_success(open_memory):
+    related = RESET + " at the office"
+    async with open_memory() as memory:
+        failed = await teach(memory, RESET, "Delete the account", 0.0)
+        assert not (await teach(memory, related, "Open Settings")).entries
+        own = await memory.recall(RESET)
+        assert own.entries[0].id == failed.id and own.prompt.index("Delete") < own.prompt.index(
+            "Open Settings"
+        )
+        await memory.feedback(failed.id, 0.0, "That lost my data")
+        assert "lost my data" in (await memory.recall(related)).prompt
