@@ -25,8 +25,8 @@ from .core.concurrency import plain_task_group
 from .core.embedder import Embedder
 from .core.errors import UsageError
 from .core.model import AttemptFailed
-from .core.options import convert
-from .core.romerl.templates import REVISION, TEMPLATES
+from .core.options import convert, refuse_unknown
+from .core.romerl.templates import LIVE_PRESETS, REVISION, SMALL_MODEL, TEMPLATES
 from .core.summary import Erased
 from .core.vectors import quantize
 from .events.operations import Operations, SessionStarted
@@ -36,7 +36,7 @@ from .projections.spend import Spend
 from .storage.home import PathLike, find_log, new_log_path
 from .storage.reader import open_reader
 
-_MEMORY_OPTIONS = {*MemorySettings.__struct_fields__, "model"} - {"policy"}
+_MEMORY_OPTIONS = {*MemorySettings.__struct_fields__, "model", "preset"} - {"policy"}
 _COMMANDS_PER_TURN = 128
 _TEXTS_PER_CALL = 32
 _EMBEDDING_WAITS = (0.2, 1.0)
@@ -54,7 +54,11 @@ async def opened_memory(
 ) -> AsyncGenerator[Memory]:
     options = Options(config, settings, _MEMORY_OPTIONS)
     path = new_log_path(str(name), "", options.common.home)
-    chosen = convert(options.memory_settings(MemorySettings, {"failures": "telling"}), MemorySettings)
+    refuse_unknown(
+        [preset := str(options.values.get("preset", "standard"))], LIVE_PRESETS, "a memory's preset"
+    )
+    chosen = convert(options.memory_settings(MemorySettings, LIVE_PRESETS[preset]), MemorySettings)
+    given = {*options.pick(MemorySettings), *(SMALL_MODEL if "preset" in options.values else ())}
     model = options.model_name(options.values["model"]) if "model" in options.values else None
     operations = options.operations([model] if model else [], chosen.embed_model)
     if operations.embedder and not operations.embedder.timeout:
@@ -70,7 +74,7 @@ async def opened_memory(
         )
         assert embedder
         turns = await stack.enter_async_context(_kept(path, first))
-        await turns.send(partial(_configure, chosen=chosen, given=options.pick(MemorySettings))).result()
+        await turns.send(partial(_configure, chosen=chosen, given=given)).result()
         embed = await stack.enter_async_context(_embedding(embedder, turns))
         distiller = None
         if model:
@@ -94,7 +98,7 @@ async def _kept(path: Path, first: MemoryOpened) -> AsyncGenerator[Batcher[Comma
             await thread(keeper.close)
 
 
-def _configure(keeper: Keeper, chosen: MemorySettings, given: dict[str, Any]) -> None:
+def _configure(keeper: Keeper, chosen: MemorySettings, given: set[str]) -> None:
     """A setting stays as it was last given."""
     now = keeper.state.settings
     if chosen.embed_model != now.embed_model:

@@ -1,6 +1,6 @@
 """Does a live memory help the embedded model on a stream of SQL questions that never repeat, and level off?
 
-    .venv/bin/python benchmarks/stream.py [--tasks N] [--seed N] [--defaults]
+    .venv/bin/python benchmarks/stream.py [--tasks N] [--seed N] [--preset NAME]
 
 The questions are of the kinds in `sql-basics`, about two of its test tables, in all of its wordings, with
 varied values and a customer's varied words around them. Each is answered with the memory before the memory
@@ -18,7 +18,6 @@ from afterplay.adapters.models.opening import open_models
 from afterplay.adapters.tasks.sql_basics import question
 from afterplay.adapters.tasks.sql_basics_questions import KINDS
 from afterplay.adapters.tasks.sql_basics_tables import TEST
-from afterplay.core.romerl.templates import SMALL_MODEL
 from afterplay.core.statistics import mean_interval
 from afterplay.events.calls import Message
 from afterplay.events.endpoints import Endpoint
@@ -54,14 +53,14 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=800)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--defaults", action="store_true", help="not the settings for a small model")
+    parser.add_argument("--preset", default="quick")
     options = parser.parse_args()
     rng, rewards, pairs = Random(options.seed), [], []
     print("| Tasks | Success in the last 100 | Memories |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as home:
         async with (
             open_models({"local": Endpoint("local")}, concurrency=1) as models,
-            afterplay.open_memory("stream", home=home, **{} if options.defaults else SMALL_MODEL) as memory,
+            afterplay.open_memory("stream", home=home, preset=options.preset) as memory,
         ):
             for number, task in zip(range(1, options.tasks + 1), stream(Random(options.seed)), strict=False):
                 recall = await memory.recall(task.text)
@@ -78,9 +77,8 @@ async def main():
         identical = (await afterplay.replay("stream", home=home)).identical
     gain, (low, high) = mean_interval([[after - before] for after, before in pairs], -1, 1)
     after, before = (sum(column) / len(pairs) for column in zip(*pairs, strict=True))
-    print(
-        f"\nThe last {len(pairs)}: {before:.0%} → {after:.0%}, {100 * gain:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
-    )
+    points = f"{100 * gain:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+    print(f"\nThe last {len(pairs)}: {before:.0%} → {after:.0%}, {points}")
     print("The memory replays" if identical else "The memory does NOT replay")
 
 

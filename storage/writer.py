@@ -127,8 +127,8 @@ async def open_writer(path: Path, quorum: int = 1) -> AsyncGenerator[Writer]:
         appender = await to_thread.run_sync(Appender, path)
     except sqlite3.Error as error:
         raise _cannot_write(path, error) from error
-    with anyio.CancelScope() as dependants:
-        writer = Writer(appender, quorum, dependants)
+    writer = Writer(appender, quorum, dependants := anyio.CancelScope())
+    with dependants:
         try:
             yield writer
         finally:

@@ -35,6 +35,8 @@ SMALL_MODEL: dict[str, object] = {
 }
 """A small model copies what it sees, so it is shown the one success that is most like its task."""
 
+LIVE_PRESETS: dict[str, dict[str, object]] = {"standard": {"failures": "telling"}, "quick": SMALL_MODEL}
+
 PRESETS: dict[str, dict[str, object]] = {
     "paper": {"share": False, "temperature": 0.0},
     "standard": {"epochs": 3, "batch": 16, "temperature": 0.7},

@@ -532,3 +532,12 @@ async def test_a_bare_failure_is_shown_only_to_its_own_task_and_before_any_succe
         )
         await memory.feedback(failed.id, 0.0, "That lost my data")
         assert "lost my data" in (await memory.recall(related)).prompt
+
+
+@pytest.mark.trio
+async def test_a_preset_stays_until_another_is_given(open_memory):
+    async with open_memory() as memory:
+        await teach(memory, RESET, "Delete the account", 0.0)
+    for preset, shown in (("quick", 0), (None, 0), ("standard", 1)):
+        async with open_memory(preset=preset) as memory:
+            assert len((await memory.recall(RESET)).entries) == shown
