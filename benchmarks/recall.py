@@ -83,7 +83,7 @@ async def measure(home):
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(tick)
         await anyio.sleep(0.002)
-        async with afterplay.open_memory("large", home=home) as memory:
+        async with afterplay.open_memory("large", home=home, failures=True) as memory:
             await memory.recall(sentence(rng))
             print(f"  Imports, opening and the first recall  {time.perf_counter() - began:.2f} s")
             print(f"  Longest stall meanwhile                {max(stalls):.0f} ms")

@@ -2,6 +2,9 @@
 
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+
+from anyio import to_thread
 
 from ...core.errors import UsageError
 from ...core.model import Model
@@ -46,6 +49,11 @@ async def open_models(
     """
     for endpoint in endpoints.values():
         check_endpoint(endpoint)
+    if not endpoints:
+        yield {}
+        return
+    # On a thread, since importing httpx would hold up a host's event loop for 50 ms.
+    await to_thread.run_sync(import_module, ".chat", __package__)
     from .chat import ChatModel
 
     async with AsyncExitStack() as stack:
