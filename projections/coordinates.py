@@ -97,7 +97,7 @@ class Coordinates(State):
                 self.undistilled.delete(event.memory)
             case events.Blanked():
                 asked = (self.episodes[event.memory].trajectory or ())[:1]
-                self._change(event.memory, trajectory=asked, lesson=None, noise=True)
+                self._change(event.memory, trajectory=asked, lesson=None)
             case events.Forgotten():
                 self._forget(event)
             case _:

@@ -47,7 +47,6 @@ class Episode(msgspec.Struct, frozen=True, omit_defaults=True):
     """For each memory that its reward has updated, which of that memory's updates it was."""
     displaced: dict[str, Held] = {}
     """For each coordinate that it took, what was there."""
-    noise: bool = False
 
 
 class Scope(msgspec.Struct, frozen=True, array_like=True):
