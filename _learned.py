@@ -1,7 +1,7 @@
 """What a run or a live memory has learned, folded from its events."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from ._inspection import spend_of
 from .adapters.context_file import ContextFile
@@ -13,7 +13,7 @@ from .core.summary import Entry
 from .events.base import EVENT_TYPES
 from .events.memo import LearningStarted
 from .events.romerl import MemoryOpened
-from .events.runs import teaches
+from .events.runs import RunStarted, teaches
 from .events.tasks import TaskEvaluationStarted, TasksStarted
 from .projections.coordinates import Coordinates, name_key
 from .projections.memo import Learned
@@ -21,6 +21,7 @@ from .storage.home import PathLike, find_log
 from .storage.reader import Reader, open_reader
 from .storage.verification import verify
 
+_Learning = LearningStarted | TasksStarted | MemoryOpened
 _EFFECTS = {"CallAnswered", "Embedded", "TaskOpened", "StepTaken"}
 
 
@@ -33,19 +34,13 @@ def read_memory(
         if isinstance(state, Learned):
             return _game_entries(state)
         prompter = Prompter(reader.ends()[0].templates, {})
-    return [
-        Entry(
-            name,
-            "+".join(memory.q) if state.settings.policy == "romerl" else "trajectory",
-            text,
-            True,
-            q,
-            label,
-        )
-        for number, label in _scopes(state, scope).items()
-        for name, memory in exports(state, number)
-        for text, q in [(describe(state.episodes[name], state, prompter), max(memory.q.values()))]
-    ]
+    entries: list[Entry] = []
+    for number, label in _scopes(state, scope).items():
+        for name, memory in exports(state, number):
+            kind = "+".join(memory.q) if state.settings.policy == "romerl" else "trajectory"
+            text = describe(state.episodes[name], state, prompter)
+            entries.append(Entry(name, kind, text, True, max(memory.q.values()), label))
+    return entries
 
 
 def _game_entries(learned: Learned) -> list[Entry]:
@@ -92,14 +87,19 @@ def _scopes(state: Coordinates, name: str | None) -> dict[int, str | None]:
     return {number: name}
 
 
+def _learns(started: RunStarted) -> TypeGuard[_Learning]:
+    return isinstance(started, _Learning) and not isinstance(started, TaskEvaluationStarted)
+
+
+def _repeats(started: _Learning) -> int:
+    return 1 if isinstance(started, MemoryOpened) else started.settings.repeats
+
+
 def _fold(reader: Reader, repeat: int) -> Learned | Coordinates:
     started, _ = reader.ends()
-    if (
-        not isinstance(started, LearningStarted | TasksStarted | MemoryOpened)
-        or type(started) is TaskEvaluationStarted
-    ):
+    if not _learns(started):
         raise UsageError(f"{reader.path.stem} is a run of `{started.job}`, which learns nothing.")
-    if not 1 <= repeat <= (repeats := getattr(started.settings, "repeats", 1)):
+    if not 1 <= repeat <= (repeats := _repeats(started)):
         raise UsageError(f"{reader.path.stem} has no repeat {repeat}: it has {repeats}.")
     records = reader.records(types=EVENT_TYPES.keys() - _EFFECTS)
     records = (each for each in records if isinstance(started, MemoryOpened) or teaches(each.stream, repeat))
@@ -121,6 +121,6 @@ def rebuild(path: Path) -> None:
     with open_reader(path) as reader:
         spend_of(reader)
         started, _ = reader.ends()
-        if started.job.startswith(("learn", "memory")):
-            for repeat in range(getattr(getattr(started, "settings", None), "repeats", 1)):
+        if _learns(started):
+            for repeat in range(_repeats(started)):
                 _fold(reader, repeat + 1)

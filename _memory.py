@@ -19,6 +19,7 @@ from .actors.romerl import requests
 from .actors.romerl.distiller import Distiller
 from .actors.romerl.keeper import Command
 from .adapters.context_file import read_context
+from .core.embedder import TEXTS_PER_CALL
 from .core.errors import Stopped, UsageError
 from .core.romerl.showing import without_echoes
 from .core.romerl.state import COORDINATES
@@ -36,7 +37,6 @@ Embed = Callable[[Sequence[str]], Awaitable[list[str]]]
 DEFAULT_SCOPE = "default"
 _MAX_CHARACTERS = 2_000_000
 _TASKS_PER_TURN = 256
-_TEXTS_PER_CALL = 32
 
 
 class Memory:
@@ -116,8 +116,8 @@ class Memory:
                 list({each.task: None for group in new.values() for each in group}),
                 dict[str, str](),
             )
-            for at in range(0, len(texts), _TEXTS_PER_CALL):
-                batch = texts[at : at + _TEXTS_PER_CALL]
+            for at in range(0, len(texts), TEXTS_PER_CALL):
+                batch = texts[at : at + TEXTS_PER_CALL]
                 vectors.update(zip(batch, await self._embed(batch), strict=True))
             added += await self._turn(partial(requests.seed, scope=scope, groups=new, vectors=vectors))
         return added

@@ -22,7 +22,7 @@ from .actors.romerl.distiller import Distiller, TurnJournal
 from .actors.romerl.keeper import Command, Keeper
 from .actors.session import Session
 from .core.concurrency import plain_task_group
-from .core.embedder import Embedder
+from .core.embedder import TEXTS_PER_CALL, Embedder
 from .core.errors import UsageError
 from .core.model import AttemptFailed
 from .core.options import convert, refuse_unknown
@@ -38,7 +38,6 @@ from .storage.reader import open_reader
 
 _MEMORY_OPTIONS = {*MemorySettings.__struct_fields__, "model", "preset"} - {"policy"}
 _COMMANDS_PER_TURN = 128
-_TEXTS_PER_CALL = 32
 _EMBEDDING_WAITS = (0.2, 1.0)
 _EMBEDDING_SECONDS = 20.0
 _GRACE = 30.0
@@ -133,7 +132,7 @@ async def _embedding(embedder: Embedder, turns: Batcher[Command]) -> AsyncGenera
     async def together(texts: Sequence[str]) -> list[str]:
         return [await ticket.result() for ticket in list(map(batches.send, texts))]
 
-    async with Batcher[str](attempt, _TEXTS_PER_CALL).serving() as batches:
+    async with Batcher[str](attempt, TEXTS_PER_CALL).serving() as batches:
         yield alone if embedder.remote else together
 
 

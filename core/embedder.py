@@ -5,6 +5,9 @@ from typing import Protocol
 
 from ..events.calls import Usage
 
+TEXTS_PER_CALL = 32
+"""The most that one `embed` is given."""
+
 
 class Embedder(Protocol):
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...core.comparison import BASELINE, LEARNED, task_result
+from ...core.embedder import TEXTS_PER_CALL
 from ...core.prompting import Prompter
 from ...core.romerl.portable import imports
 from ...core.task import Task
@@ -14,8 +15,6 @@ from ...projections.coordinates import Coordinates
 from ..runtime import Actor, Lane, Outbox
 from .coach import Vectors, briefing_for, coach, recall
 from .solver import Setup, solver
-
-_TEXTS_PER_CALL = 32
 
 
 async def run_tasks(actor: Actor, started: TasksStarted, task: Callable[[Card], Task]) -> None:
@@ -40,8 +39,8 @@ async def run_tasks(actor: Actor, started: TasksStarted, task: Callable[[Card], 
 
 
 async def indexer(actor: Actor, model: str, texts: list[str], vectors: dict[str, str]) -> None:
-    for start in range(0, len(texts), _TEXTS_PER_CALL):
-        some = tuple(texts[start : start + _TEXTS_PER_CALL])
+    for start in range(0, len(texts), TEXTS_PER_CALL):
+        some = tuple(texts[start : start + TEXTS_PER_CALL])
         vectors.update(zip(some, await actor.embed(model, some), strict=True))
 
 

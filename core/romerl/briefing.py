@@ -31,12 +31,11 @@ def brief(
 
     A small model then follows their form, where from the same in one message it copies their names.
     """
-    budget = state.settings.budget
-    texts = showing.entries(state, shown, budget, prompter)
-    memories = [state.episodes[each.memory] for each in reversed(shown)]
-    turns = tuple(message for memory in memories for message in memory.trajectory or ())
-    whole = texts[::-1] == [showing.describe(memory, state, prompter) for memory in memories]
-    if as_turns and whole and all(_is_bare_success(memory, state) for memory in memories):
+    memories = [state.episodes[each.memory] for each in shown]
+    whole = [showing.describe(memory, state, prompter) for memory in memories]
+    texts = showing.fitted(whole, state.settings.budget, prompter)
+    if as_turns and texts == whole and all(_is_bare_success(memory, state) for memory in memories):
+        turns = tuple(message for memory in reversed(memories) for message in memory.trajectory or ())
         return Briefing(instructions, turns, "")
     return Briefing(instructions, (), showing.recalled(state, shown, texts, prompter))
 
